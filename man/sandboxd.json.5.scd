@@ -82,6 +82,33 @@ as "12h" and "30d".
 *retention* (default "30d"; or "unlimited")
 	How long a log is kept after its session has ended.
 
+*backends*
+	Only at the top of a file. See *BACK ENDS*.
+
+# BACK ENDS
+
+These keys name what the back ends run; no policy or option can. Each path is
+absolute. The file, and every folder on the way to it, must belong to root and
+be writable by nobody else, which is checked again for each session. While a
+file is missing, sessions that need it are refused.
+
+```
+{ "backends": { "runsc": "/usr/local/bin/runsc" } }
+```
+
+*runsc* (default _/usr/bin/runsc_)
+	gVisor's runtime.
+
+*qemu* (default _/usr/bin/qemu-system-x86_64_, or _-aarch64_)
+	The microVM's monitor.
+
+*kernel*, *initramfs* (default _vmlinuz_ and _initramfs_ in _/usr/local/lib/sandboxd/guest_)
+	The microVM's guest.
+
+*emulation* (default false)
+	Whether a microVM may run without KVM. It is for tests: QEMU does not treat
+	emulation as a security boundary.
+
 # CEILINGS
 
 A ceiling is written like a policy; see *sandboxd-policy*(5).

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "daemon/backends/runtimes.h"
 #include "proto/file.h"
 
 #define FILE_SIZE_MAX (16 * MIB)
@@ -67,6 +68,8 @@ static int load_folder(Config *config, const char *directory, Error *error) {
         r = list_documents(directory, "sandboxd.d", &paths, error);
         for (size_t i = 0; i < paths.count && r >= 0; i++)
                 r = load_file(config, paths.items[i], error);
+        if (r >= 0)
+                r = runtimes_check_named(config_backends(config), error);
         return r < 0 ? r : check_policies(directory, error);
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <pwd.h>
 
+#include "daemon/backends/runtimes.h"
 #include "proto/ceiling.h"
 #include "proto/quantity.h"
 #include "proto/text.h"
@@ -51,7 +52,7 @@ typedef struct Entries {
 struct Config {
         Entry everyone;
         Entries groups, users;
-        json_object *documents;
+        json_object *documents, *backends;
 };
 
 typedef struct Target {
@@ -72,12 +73,13 @@ struct Key {
 };
 
 static Decoder decode_version, decode_ceiling, decode_quota, decode_groups, decode_users, decode_switch,
-        decode_count, decode_size, decode_duration;
+        decode_count, decode_size, decode_duration, decode_backends;
 
 static const Key keys[] = {
         { "version", SCOPE_FILE, decode_version },
         { "groups", SCOPE_FILE, decode_groups },
         { "users", SCOPE_FILE, decode_users },
+        { "backends", SCOPE_FILE, decode_backends },
         { "ceiling", SCOPE_ENTRY, decode_ceiling },
         { "quota", SCOPE_ENTRY, decode_quota },
         { "allow_connect", SCOPE_ENTRY, decode_switch, SETTING_ALLOW_CONNECT },
@@ -165,6 +167,10 @@ static int decode_version(_unused_ const Key *key, json_object *value, const Tar
         if (!json_object_is_type(value, json_type_int) || json_object_get_int64(value) != 1)
                 return error_set(target->error, ERROR_INVALID, "must be 1");
         return 0;
+}
+
+static int decode_backends(_unused_ const Key *key, json_object *value, const Target *target) {
+        return runtimes_merge(&target->config->backends, value, target->error);
 }
 
 /* Restrictions add up, and every other key of `upper` replaces that of *ceiling. */
@@ -276,6 +282,10 @@ json_object *config_export(const Config *config) {
         return json_object_get(config->documents);
 }
 
+json_object *config_backends(const Config *config) {
+        return config->backends;
+}
+
 int config_import(json_object *documents, Config **ret, Error *error) {
         _cleanup_(config_freep) Config *config = config_new();
 
@@ -302,6 +312,7 @@ void config_free(Config *config) {
                 return;
         json_object_put(config->everyone.ceiling);
         json_object_put(config->documents);
+        json_object_put(config->backends);
         entries_done(&config->groups);
         entries_done(&config->users);
         free(config);

@@ -52,6 +52,9 @@ int config_add(Config *config, json_object *document, Error *error);
 json_object *config_export(const Config *config);
 int config_import(json_object *documents, Config **ret, Error *error);
 
+/* The `backends` section, for daemon/backends/runtimes.h. It is borrowed, and may be NULL. */
+json_object *config_backends(const Config *config);
+
 /* Whether it tells users apart. If not, an empty Membership gives everyone's rules. */
 bool config_names_people(const Config *config);
 Rules config_rules(const Config *config, const Membership *membership);

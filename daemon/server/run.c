@@ -109,6 +109,7 @@ static int write_orders(const Call *call, const Rules *rules, const char *id, Or
         json_set_int(orders->assign, "pids", (int64_t) rules->quota.pids);
         json_set(orders->run, "params", json_object_get(call->params));
         json_set(orders->run, "ceiling", json_object_get(rules->ceiling));
+        json_set(orders->run, "backends", json_object_get(config_backends(call->server->config)));
         json_set_int(orders->run, "drafts", (int64_t) rules->quota.drafts);
         json_set_bool(orders->run, "draft", streq(call->method, "draft.fork"));
         json_set_int(orders->run, "log_size", (int64_t) rules->log_size);

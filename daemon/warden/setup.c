@@ -108,6 +108,7 @@ static int send_plan(Warden *warden, Error *error) {
         json_set(plan, "policy", policy_pack(warden->policy));
         if (warden->policy->draft)
                 json_set(plan, "draft", draft_describe(warden));
+        json_set(plan, "backends", json_object_get(json_get(warden->order, "backends")));
         json_set_bytes(plan, "workspace", request->workspace ?: request->cwd);
         json_set_bool(plan, "workspace_named", request->workspace);
         json_set_bytes(plan, "home", home && home[0] == '/' ? home : warden->account.home);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/backends/runtimes.h"
 #include "daemon/server/config.h"
 #include "proto/file.h"
 
@@ -53,6 +54,33 @@ TEST(without_rules_everyone_unconfined_is_served) {
         assert_int_equal(rules.quota.memory, 0);
         assert_int_equal(rules.quota.pids, 0);
         assert_false(config_names_people(config));
+}
+
+TEST(a_later_file_replaces_runtimes_key_by_key) {
+        _cleanup_(config_freep) Config *config =
+                config_of("{'backends':{'qemu':'/q', 'kernel':'/old', 'emulation':true}}",
+                          "{'backends':{'kernel':'/k', 'initramfs':'/i'}}");
+        Runtimes runtimes = runtimes_from_json(config_backends(config));
+
+        assert_string_equal(runtimes.runsc, "/usr/bin/runsc");
+        assert_string_equal(runtimes.qemu, "/q");
+        assert_string_equal(runtimes.kernel, "/k");
+        assert_string_equal(runtimes.initramfs, "/i");
+        assert_true(runtimes.emulation);
+        assert_false(runtimes_from_json(NULL).emulation);
+}
+
+TEST(runtimes_are_absolute_paths_at_the_top_of_a_file) {
+        static const char *const documents[] = {
+                "{'backends':{'runsc':'runsc'}}",   "{'backends':{'runcs':'/r'}}",     "{'backends':null}",
+                "{'backends':{'emulation':'yes'}}", "{'users':{'u':{'backends':{}}}}",
+        };
+
+        FOREACH_ARRAY(document, documents) {
+                _cleanup_(config_freep) Config *config = config_new();
+
+                assert_true(add(config, *document, &(Error){}) < 0);
+        }
 }
 
 TEST(every_key_reaches_its_rule) {
@@ -209,6 +237,8 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(without_rules_everyone_unconfined_is_served),
                 cmocka_unit_test(every_key_reaches_its_rule),
+                cmocka_unit_test(a_later_file_replaces_runtimes_key_by_key),
+                cmocka_unit_test(runtimes_are_absolute_paths_at_the_top_of_a_file),
                 cmocka_unit_test(a_user_replaces_the_most_generous_group_which_replaces_everyone),
                 cmocka_unit_test(unlimited_is_the_most_generous),
                 cmocka_unit_test(root_is_never_locked_out),
