@@ -1,0 +1,32 @@
+"""Running sessions under each back end, for the conformance suite and the benchmark."""
+
+import pytest
+
+from harness import User
+
+# The test VM runs what is not `heavy`.
+BACKENDS = [
+    pytest.param("native", marks=pytest.mark.heavy),
+]
+
+
+def configuration(backend):
+    """The sandboxd.json under which this back end works on a test machine."""
+    return {"version": 1}
+
+
+class Guest(User):
+    """A user whose sessions all have one back end."""
+
+    def __init__(self, account, daemon, backend):
+        super().__init__(account, daemon)
+        self.backend = backend
+
+    def spawn(self, *arguments, **options):
+        return super().spawn("--backend", self.backend, *arguments, **options)
+
+    def run(self, *arguments, **options):
+        return super().run("--backend", self.backend, *arguments, **options)
+
+    def lasting(self, *arguments, **options):
+        return super().lasting("--backend", self.backend, *arguments, **options)

@@ -1,0 +1,331 @@
+"""What holds under every back end. A guest can take seconds to start, so each session checks a lot."""
+
+import contextlib
+import json
+import os
+import random
+import select
+import signal
+import socket
+import time
+
+import pytest
+
+from backends import BACKENDS, Guest, configuration
+from harness import PROBE, SBXCTL, SECRET, TEAM_GID, Daemon, denials, descendants, events, is_alive, machine
+from harness import patience, wait_until
+from internet import expect, refusals
+from internet.zone import FAR
+from screen import screens
+
+heavy = pytest.mark.heavy
+
+
+@pytest.fixture(scope="module", params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def configured(throw_away_machine, backend):
+    with contextlib.closing(Daemon(config=configuration(backend))) as daemon:
+        yield daemon.start()
+
+
+@pytest.fixture
+def guest(backend, configured):
+    with contextlib.closing(Guest(machine.ALICE, configured, backend)) as user:
+        yield user
+    configured.check_output()
+
+
+def policy(user, **keys):
+    return ["-p", user.write("~/policy.json", json.dumps(keys))]
+
+
+def begin(user, session, script):
+    """An exec that has printed "ready"."""
+    process = user.spawn_host(SBXCTL, "exec", session, "sh", "-c", script)
+    assert process.readline() == "ready"
+    return process
+
+
+def targets(user, kind):
+    return {record["target"] for record in denials(user.log(), kind)}
+
+
+# Files
+
+def test_a_program_is_compiled_and_run_and_reaches_the_host_as_the_callers(guest):
+    guest.write("hello.c", '#include <stdio.h>\nint main(void) { puts("hello"); return 7; }\n')
+    result = guest.sh("uname -r; cc -o hello hello.c && ./hello")
+    release, greeting = result.out.split()
+    assert (result.status, greeting) == (7, "hello"), result.err
+    assert (release == os.uname().release) == (guest.backend == "native")
+    made = guest.path("hello").stat()
+    assert (made.st_uid, made.st_gid, made.st_mode & 0o7777) == (guest.uid, guest.gid, 0o755)
+    assert guest.host("./hello").out == "hello\n"
+    assert denials(guest.log()) == []
+
+
+@heavy
+def test_a_command_has_the_callers_identity_folder_and_environment(guest):
+    inner = guest.mkdir("a folder")
+    script = 'id -u; id -un; id -G; pwd; umask; echo "$PLAIN|$API_TOKEN|$1"; hostname; cat ~/notes.txt'
+    result = guest.run("-C", guest.workspace, "--", "sh", "-c", script, "sh", b"\xff\x01 x", cwd=inner,
+                       env={"PLAIN": "plain", "API_TOKEN": SECRET}, umask=0o027)
+    assert result.ok().out.splitlines() == [
+        str(guest.uid), "alice", f"{guest.gid} {TEAM_GID}", str(inner), "0027", "plain||\udcff\x01 x",
+        socket.gethostname(), "notes"]
+
+
+@heavy
+def test_changes_reach_the_host_and_the_hosts_are_seen_at_once(guest):
+    for name in "edit", "gone", "moved", "replaced":
+        guest.write(name, "old\n")
+    running = guest.start("""set -e
+        echo new >>edit; rm gone; mkdir -p a/b; mv moved a/b; ln -s edit link; ln edit twin; chmod 600 edit
+        git init -q; git add edit; git commit -qm first; git config user.name Alice
+        cat replaced >/tmp/private; test ! -e later
+        echo ready; read line; cat /tmp/private replaced later""")
+    assert guest.path("edit").read_text() == guest.path("twin").read_text() == "old\nnew\n"
+    assert guest.path("edit").stat().st_mode & 0o777 == 0o600 and os.readlink(guest.path("link")) == "edit"
+    assert guest.path("a/b/moved").exists() and not guest.path("gone").exists()
+    assert guest.host("git", "log", "--format=%s").ok().out == "first\n"
+    assert not os.path.exists("/tmp/private")
+
+    guest.write("next", "newer\n").rename(guest.path("replaced"))
+    guest.write("later", "later\n")
+    assert running.finish("\n").ok().out == "old\nnewer\nlater\n"
+
+
+def test_only_what_is_granted_can_be_read_and_written(guest, bob):
+    granted, other = guest.folder(), guest.folder()
+    guest.host("git", "init", "-q").ok()
+    for name in ".env", "deep/.env", "deploy/key", "plain":
+        guest.write(name, SECRET)
+    allowed = ["write new", f"write {granted}/new", "write /tmp/new", "read plain", "read deploy/key",
+               "read ~/notes.txt", "read ~/.aws/credentials", "write .git/description"]
+    hidden = ["read .env", "read deep/.env", "write .env", "link .env copy", "rename .env moved",
+              "read ~/.ssh/id_ed25519", "read ~/.netrc", f"read {bob.home}/notes.txt"]
+    unwritable = ["write deploy/key", "write deploy/new", "remove deploy/key", "rename deploy moved",
+                  "truncate deploy/key", "chmod deploy/key 777", "write .git/hooks/pre-commit",
+                  "write ~/notes.txt", f"write {other}/new"]
+    assert guest.succeeding([*hidden, *unwritable, *allowed], "--hide", "**/.env", "--protect", "deploy/",
+                            "--write", granted, "--read", "~/.aws/credentials") == allowed
+    assert (granted / "new").exists() and not os.listdir(other)
+    assert guest.path("deploy/key").read_text() == guest.path(".env").read_text() == SECRET
+
+    assert str(guest.path("deep/.env")) in targets(guest, "read")
+    assert {str(guest.path(name)) for name in ("deploy/new", ".git/hooks/pre-commit", "~/notes.txt")} \
+        <= targets(guest, "write")
+    assert str(guest.path("new")) in {record["path"] for record in events(guest.log(), "change")}
+
+
+@heavy
+def test_a_file_that_appears_later_is_hidden_too(guest):
+    running = guest.start("echo ready; read line; cat plain; cat .env", "--hide", "**/.env")
+    guest.write(".env", SECRET)
+    guest.write("plain", "plain")
+    assert running.finish("\n").out == "plain"
+
+
+@heavy
+def test_caches_are_kept_between_sessions_and_apart_from_the_hosts(guest):
+    flags = policy(guest, files={"cache": ["~/.tool"]})
+    guest.sh("echo kept >~/.tool/entry", *flags).ok()
+    assert guest.sh("cat ~/.tool/entry", *flags).ok().out == "kept\n"
+    assert not guest.path("~/.tool/entry").exists()
+
+
+@heavy
+def test_a_draft_reaches_the_host_only_when_it_is_applied(guest):
+    guest.write("gone")
+    guest.sh("echo new >made; rm gone", "--draft").ok()
+    session = guest.newest_session()
+    assert os.listdir(guest.workspace) == ["gone"]
+    guest.sbxctl("apply", session).ok()
+    assert os.listdir(guest.workspace) == ["made"] and guest.path("made").stat().st_uid == guest.uid
+    guest.sbxctl("rm", session).ok()
+
+
+# The network
+
+def test_only_allowed_hosts_and_ports_are_reached(guest, internet):
+    hello, near = f"hello from {FAR}", internet.near_port
+    outcomes = {"tcp web.test 25": hello, "quick web.test 25": hello,
+                "http web.test web.test": "HTTP/1.0 200 OK", "lookup other.test": "no such name",
+                f"tcp 127.0.0.1 {near}": "hello from 127.0.0.1"}
+    flags = ["--allow", "web.test:25", "--allow", "web.test:80", "--host-port", near]
+    expect(guest, flags, outcomes)
+    assert "web.test:25" in {record["target"] for record in events(guest.log(), "connect")}
+    assert set(refusals(guest.log())) == {"other.test"}
+
+
+@heavy
+def test_other_addresses_and_ports_are_refused_and_explained(guest, internet):
+    reach = "bash -c 'head -1 </dev/tcp/{}/{}' 2>/dev/null".format
+    script = f"{reach('web.test', 26)}; {reach(FAR, 25)}; {reach('127.0.0.1', internet.near_port)}; " \
+             f"{reach('web.test', 25)}"
+    result = guest.sh(script, "--allow", "web.test:25").ok()
+    assert result.out == f"hello from {FAR}\n" and internet.seen("connection") == [f"{FAR} 25"]
+    assert {"web.test:26", f"{FAR}:25"} <= set(refusals(guest.log()))
+    assert "--allow web.test:26" in result.err
+
+
+@heavy
+def test_a_published_port_leads_to_the_server_inside(guest):
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    guest.write("serve.py", "import socket\nserver = socket.create_server(('', 3000))\n"
+                            "print('ready', flush=True)\nserver.accept()[0].sendall(b'served')\ninput()\n")
+    running = guest.start("/usr/bin/python3 -IS serve.py", "--publish", f"{port}:3000")
+    with socket.create_connection(("127.0.0.1", port), patience()) as link:
+        assert link.recv(6) == b"served"
+    running.finish("\n").ok()
+
+
+@heavy
+def test_a_host_socket_is_reached_only_if_it_is_listed(guest):
+    with contextlib.ExitStack() as stack:
+        for name in "listed", "unlisted":
+            server = stack.enter_context(socket.socket(socket.AF_UNIX))
+            server.bind(str(guest.path(name)))
+            server.listen()
+            os.chown(guest.path(name), guest.uid, guest.gid)
+        assert guest.succeeding(["unix unlisted", "read ~/notes.txt"]) == ["read ~/notes.txt"]
+        if guest.backend == "microvm":
+            result = guest.run("--unix-socket", "listed", "true")
+            assert result.status == 125 and "unix_sockets" in result.err
+        else:
+            assert guest.succeeding(["unix listed", "unix unlisted"], "--unix-socket", "listed") == [
+                "unix listed"]
+
+
+# Limits
+
+def test_memory_is_limited(guest):
+    result = guest.sh(f"{PROBE} allocate 16; exec {PROBE} allocate 600", "--memory", "256M")
+    assert (result.status, result.out) == (128 + signal.SIGKILL, "ok\n") and "memory" in result.err
+    assert guest.log()[-1]["reason"] == "memory"
+
+
+def test_processes_are_limited(guest):
+    assert guest.probes(["fork 14"], "--pids", 16) == {"fork 14": "ok"}
+    assert guest.probe("fork", 16, flags=["--pids", 16]) == "EAGAIN"
+
+
+@heavy
+def test_the_cpu_is_limited(guest):
+    """A busy machine only makes the session last longer, which cannot fail this."""
+    began = time.monotonic()
+    guest.sh("for n in 1 2; do timeout 1 sh -c 'while :; do :; done' & done; wait", "--cpus", "0.5").ok()
+    assert 0 < guest.log()[-1]["cpu_ms"] < 500 * (time.monotonic() - began) + 200
+
+
+@heavy
+def test_a_timeout_ends_everything(guest):
+    result = guest.sh("trap '' TERM; setsid sleep 600 & sleep 600", "--timeout", "500ms")
+    assert result.status == 124 and guest.log()[-1]["reason"] == "timeout"
+
+
+@heavy
+def test_a_denied_system_call_fails_and_others_work(guest):
+    calls = ["syscall getpgid 0", "syscall getsid 0", "syscall ptrace 0"]
+    answers = guest.probes(calls, "-p", "strict", *policy(guest, syscalls={"deny": ["getsid"]}))
+    assert list(answers.values()) == ["ok", "EPERM", "EPERM"]
+
+
+# Streams, terminals, signals and statuses
+
+@heavy
+def test_streams_carry_every_byte_and_a_file_keeps_what_it_had(guest):
+    data = random.Random(1).randbytes(1 << 20)
+    errors = guest.write("~/errors", "before\n")
+    with open(errors, "ab") as appended:
+        result = guest.sh("cat; echo one >&2; echo two >>/dev/stderr", input=data, stderr=appended)
+    assert result.ok().raw == data and errors.read_text() == "before\none\ntwo\n"
+
+
+@heavy
+def test_a_terminal_has_its_size_keys_and_job_control(guest):
+    script = """trap 'stty size' WINCH; trap 'echo interrupted; exit 9' INT
+        test -t 0 && test -t 1 && test -t 2 && stty size; read line; echo "got $line" >/dev/tty
+        while :; do sleep 0.1; done"""
+    with screens(guest) as make:
+        screen = make()
+        screen.resize(31, 97)
+        process = screen.start(SBXCTL, "run", "--backend", guest.backend, "-c", script)
+        screen.expect("31 97\r\n")
+        screen.type("this\r")
+        screen.expect("got this\r\n")
+        screen.resize(50, 132)
+        screen.expect("50 132\r\n")
+        screen.type("\x03")
+        assert screen.finish(process) == 9 and "interrupted" in screen.shown
+        assert screen.modes() == screen.first_modes
+
+
+@heavy
+def test_signals_reach_the_command_and_one_that_ends_it_is_reported(guest):
+    running = guest.start("trap 'echo usr1' USR1; trap 'echo hup' HUP; echo ready\n"
+                          "while :; do sleep 0.1; done")
+    for number, word in (signal.SIGUSR1, "usr1"), (signal.SIGHUP, "hup"):
+        running.send_signal(number)
+        assert running.readline() == word
+    running.terminate()
+    running.finish()
+    end = guest.log()[-1]
+    assert (end["event"], end["reason"], end["signal"]) == ("exit", "signaled", signal.SIGTERM)
+
+
+@heavy
+def test_nothing_outlives_a_lost_client(guest):
+    running = guest.start("trap '' TERM HUP; setsid sleep 600 & echo ready; sleep 600")
+    inside = descendants(guest.daemon.warden(guest.sessions()[-1]["pid"]))
+    running.kill()
+    wait_until(lambda: not any(map(is_alive, inside)), "the session to empty")
+    wait_until(lambda: events(guest.log(), "exit"), "the exit record")
+
+
+@heavy
+def test_commands_share_a_session_and_each_has_its_own_streams_and_status(guest):
+    session = guest.lasting()
+    guest.write("plain", "not a program")
+    first, second = (begin(guest, session, f"echo ready; read line; echo $line; echo e{n} >&2; exit {n}")
+                     for n in (1, 2))
+    for n, process in (2, second), (1, first):
+        result = process.finish(f"line{n}\n")
+        assert (result.status, result.out, result.err) == (n, f"line{n}\n", f"e{n}\n")
+
+    guest.exec(session, "echo kept >/tmp/note; sleep 600 >/dev/null 2>&1 & echo $! >/tmp/pid").ok()
+    assert guest.exec(session, "kill $(cat /tmp/pid) && cat /tmp/note").ok().out == "kept\n"
+    assert guest.exec(session, "kill -SEGV $$").status == 128 + signal.SIGSEGV
+    assert guest.exec(session, "exit 255").status == 255
+    missing = guest.sbxctl("exec", session, "nonesuch")
+    assert (missing.status, missing.err) == (127, "sbxctl: nonesuch: command not found\n")
+    assert guest.sbxctl("exec", session, "./plain").status == 126
+    assert guest.host("sh", "-c", f"sbxctl exec {session} yes | head -1").ok().out == "y\n"
+    assert guest.exec(session, "sleep 600", "--timeout", "300ms").status == 124
+
+    records = guest.log(session)
+    assert records[0]["policy"].get("backend", "native") == guest.backend
+    assert [record["seq"] for record in records] == list(range(1, len(records) + 1))
+    assert ["nonesuch"] in [record["argv"] for record in events(records, "exec")]
+    assert [record["exit_code"] for record in events(records, "finish")][:2] == [2, 1]
+
+
+def test_a_paused_session_stands_still_until_it_is_resumed(guest):
+    session = guest.lasting()
+    echo = begin(guest, session, "trap 'exit 5' TERM; echo ready; while read line; do echo $line; done")
+    guest.sbxctl("pause", session).ok()
+    echo.send("held\n")
+    assert [entry["state"] for entry in guest.sessions()] == ["paused"]
+    assert not select.select([echo.stdout], [], [], 0)[0]
+    guest.sbxctl("resume", session).ok()
+    assert echo.readline() == "held"
+
+    guest.sbxctl("stop", "--grace", "10m", session).ok()
+    assert echo.wait(patience()) == 5
+    seen = [record["event"] for record in guest.log(session)]
+    assert [event for event in seen if event in ("pause", "resume", "exit")] == ["pause", "resume", "exit"]
