@@ -361,7 +361,12 @@ bool path_rules_may_hide(const PathRules *rules, const char *path) {
         return false;
 }
 
-bool path_rules_lead_to_grant(const PathRules *rules, const char *path) {
+bool path_rules_show(const PathRules *rules, const char *path) {
+        FOREACH_LIST(place, &rules->places)
+                if (path_beneath(place->path, path))
+                        return true;
+        if (path_rules_decide(rules, path, ACCESS_READ).allowed)
+                return true;
         FOREACH_LIST(grant, &rules->grants) {
                 bool on_the_way = path_beneath(grant->at.path, path) != NULL;
 

@@ -2,6 +2,8 @@
  * system and as verdicts on single paths. Set-up, the guard and `policy explain` all use it. */
 #pragma once
 
+#include <stdio.h>
+
 #include "proto/git-layout.h"
 #include "proto/policy.h"
 
@@ -56,6 +58,9 @@ void path_rules_close(PathRules *rules);
 
 const char *path_rules_workspace(const PathRules *rules);
 
+/* Before path_rules_close(). Rules of one policy that are described alike decide alike, on the same files. */
+void path_rules_describe(const PathRules *rules, FILE *out);
+
 typedef enum PathAccess {
         ACCESS_READ,
         ACCESS_WRITE, /* create, change or remove this one name */
@@ -91,8 +96,8 @@ char *path_rules_hint(const PathRules *rules, const char *path, PathAccess acces
  * are watched only on the mounts where this holds. */
 bool path_rules_may_hide(const PathRules *rules, const char *path);
 
-/* Whether `path` is on the way to a readable grant, so that it must be there even if it is hidden. */
-bool path_rules_lead_to_grant(const PathRules *rules, const char *path);
+/* Whether `path` must be there: it is readable, or on the way to a place or to a readable grant. */
+bool path_rules_show(const PathRules *rules, const char *path);
 
 /* Whether the git rules hold at `path`. */
 bool path_rules_guard_git(const PathRules *rules, const char *path);

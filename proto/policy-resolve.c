@@ -26,6 +26,7 @@ typedef struct Walk {
                 size_t count;
         } layers;
         StringList seen; /* the paths of the system's policies, and the names of built-in ones */
+        char *system;    /* as Policy.system_layers */
         unsigned visits;
         bool has_base;
 } Walk;
@@ -35,6 +36,7 @@ static void walk_done(Walk *walk) {
                 json_object_put(layer->object);
         free(walk->layers.items);
         strings_done(&walk->seen);
+        free(walk->system);
         *walk = (Walk){ .lookup = walk->lookup };
 }
 
@@ -130,6 +132,7 @@ static int visit_system(Walk *walk, const char *name, const Layer *parent, Error
                 return r;
 
         const char *source = path;
+        free(TAKE(walk->system, xasprintf("%s%s\n%s\n", walk->system ?: "", path, json_format(object))));
         strings_take(&walk->seen, TAKE_PTR(path));
         r = visit(walk, &(Layer){ object, source, name, ORIGIN_CALLER, parent }, error);
         return r < 0 ? r : 1;
@@ -234,6 +237,12 @@ int policy_names_base(json_object *request, const PolicyLookup *lookup, Error *e
         return r < 0 ? r : walk.has_base;
 }
 
+char *policy_system_layers(json_object *request, const PolicyLookup *lookup) {
+        _cleanup_(walk_done) Walk walk = { .lookup = lookup };
+
+        return walk_with_base(&walk, request, &(Error){}) < 0 ? NULL : xstrdup(walk.system ?: "");
+}
+
 /* Lists only add up, but `-p strict -p readonly` must not leave the workspace writable. */
 static void withdraw_default_writes(Policy *policy) {
         FOREACH_LIST(entry, &policy->files.write)
@@ -256,6 +265,7 @@ int policy_resolve(json_object *request, const PolicyLookup *lookup, Policy **re
                 withdraw_default_writes(policy);
         if ((r = policy_fold(policy, error)) < 0)
                 return r;
+        policy->system_layers = xstrdup(walk.system ?: "");
         *ret = TAKE_PTR(policy);
         return 0;
 }

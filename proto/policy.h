@@ -93,7 +93,8 @@ typedef struct Policy {
         } ceiling;
         bool draft;
         StringList sources;
-        unsigned layers; /* the last layer's number; the first is 1 */
+        char *system_layers; /* the names and contents of the administrator's policies that went into it */
+        unsigned layers;     /* the last layer's number; the first is 1 */
 } Policy;
 
 void policy_free(Policy *policy);
@@ -107,6 +108,9 @@ typedef struct PolicyLookup {
 /* Checks and merges the `policy` parameter of a request; NULL means `default`. An item of `extends` is a
  * name, or a policy object with a `source` key: that is how a client hands over the user's own files. */
 int policy_resolve(json_object *request, const PolicyLookup *lookup, Policy **ret, Error *error);
+
+/* What policy_resolve() would now give as `system_layers`, or NULL. The caller frees it. */
+char *policy_system_layers(json_object *request, const PolicyLookup *lookup);
 
 /* Adds the ceiling's restrictions, clamps defaults to it, and refuses what was asked for above it.
  * `ceiling` is the one that applies to this caller, from ceiling_select(), or NULL. */

@@ -97,8 +97,6 @@ static int borrow_identity(Init *init, Error *error) {
 
 static int receive_plan(Init *init, Error *error) {
         Sandbox *sandbox = init->sandbox;
-        const Site *site = sandbox->site;
-        const char *const sealed[] = { site->state_dir, site->run_dir, site->socket };
         _cleanup_(fds_done) FdList fds = {};
 
         int r = message_expect(sandbox->init_link, "plan", &sandbox->plan, &fds, error);
@@ -106,11 +104,7 @@ static int receive_plan(Init *init, Error *error) {
                 return r;
         for (int stream = 0; stream < STREAMS; stream++)
                 sandbox->stdio[stream] = message_take_fd(sandbox->plan, stream_name(stream), &fds);
-        sandbox->context.workspace = json_to_bytes(json_get(sandbox->plan, "workspace"));
-        sandbox->context.home = json_to_bytes(json_get(sandbox->plan, "home"));
-        sandbox->context.account_home = json_to_bytes(json_get(sandbox->plan, "account_home"));
-        FOREACH_ARRAY(path, sealed)
-                strings_add(&sandbox->context.sealed, *path);
+        sandbox->context = plan_context(sandbox->site, sandbox->plan);
         return policy_unpack(json_get(sandbox->plan, "policy"), &sandbox->policy, error);
 }
 
@@ -141,6 +135,8 @@ static int resolve_paths(Init *init, Error *error) {
         Sandbox *sandbox = init->sandbox;
 
         int r = path_rules_build(sandbox->policy, &sandbox->context, &sandbox->rules, error);
+        if (r >= 0 && json_get_bool(sandbox->plan, "rehearsal"))
+                survey_begin(&sandbox->survey, sandbox->rules);
         return r < 0 || json_get_bool(sandbox->plan, "workspace_named") ? r : check_workspace(sandbox, error);
 }
 
@@ -175,6 +171,10 @@ static int report_built(Init *init, Error *error) {
         message_put_fd(message, "opens", &fds, sandbox->opens < 0 ? -EBADF : dup(sandbox->opens));
         message_put_fd(message, "cache_lock", &fds, TAKE_FD(sandbox->cache_lock));
         draft_hand_over(&init->draft, message, &fds);
+        if (sandbox->survey.notes) {
+                survey_finish(&sandbox->survey, message);
+                message_put_fd(message, "mounts", &fds, open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
+        }
 
         int r = message_send(sandbox->init_link, message, &fds);
         return r < 0 ? error_errno(error, r, "cannot reach the warden") : 0;

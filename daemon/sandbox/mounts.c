@@ -95,7 +95,7 @@ int mounts_build(Sandbox *sandbox, Error *error) {
         take_own(sandbox, places, &sources);
         path_rules_close(sandbox->rules);
 
-        r = tree_begin(sandbox->rules, &tree, error);
+        r = tree_begin(sandbox->rules, &sandbox->survey, &tree, error);
         for (size_t i = 0; r >= 0 && i < places->count; i++)
                 r = mount_place(&tree, &places->items[i], mounts[i], &sources.cgroup, error);
         if (r >= 0)

@@ -7,7 +7,7 @@
 #include "daemon/common/message.h"
 #include "daemon/common/site.h"
 #include "daemon/sandbox/landlock.h"
-#include "proto/paths.h"
+#include "daemon/sandbox/survey.h"
 
 typedef struct Sandbox {
         /* Known when init is made. */
@@ -27,6 +27,7 @@ typedef struct Sandbox {
 
         StringList kernel_mounts; /* the host's, outside /dev, /proc and /sys */
         PathRules *rules;
+        Survey survey; /* for a rehearsal */
         Landlock command_rules;
         int cache_lock;
         int opens; /* the fanotify group */

@@ -44,7 +44,7 @@ int mount_attach(int mount, int directory, const char *name) {
                 move_mount(mount, "", directory, name, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
 }
 
-int tree_begin(const PathRules *rules, Tree *ret, Error *error) {
+int tree_begin(const PathRules *rules, Survey *survey, Tree *ret, Error *error) {
         _cleanup_close_ int stage =
                 mount_new("tmpfs", (const char *[]){ "mode", "0700", NULL }, MOUNT_ATTR_NOSUID);
         struct stat status;
@@ -54,9 +54,11 @@ int tree_begin(const PathRules *rules, Tree *ret, Error *error) {
                 return error_errno(error, r, "cannot mount a tmpfs");
         if (fstat(stage, &status) < 0 || mkdirat(stage, "root", 0755) < 0)
                 return error_errno(error, errno, "cannot use the tmpfs");
-        *ret = (Tree){
-                .rules = rules, .root = -EBADF, .stage = TAKE_FD(stage), .stage_device = status.st_dev
-        };
+        *ret = (Tree){ .rules = rules,
+                       .survey = survey,
+                       .root = -EBADF,
+                       .stage = TAKE_FD(stage),
+                       .stage_device = status.st_dev };
         return 0;
 }
 
@@ -90,14 +92,6 @@ static int make_point(int folder, const char *name, bool directory) {
         return r < 0 && errno != EEXIST ? -errno : 0;
 }
 
-static bool worth_showing(const Tree *tree, const char *path) {
-        FOREACH_LIST(place, path_rules_places(tree->rules))
-                if (path_beneath(place->path, path))
-                        return true;
-        return path_rules_decide(tree->rules, path, ACCESS_READ).allowed ||
-               path_rules_lead_to_grant(tree->rules, path);
-}
-
 static int copy_entry(int folder, const char *name, int copy) {
         _cleanup_close_ int entry = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         char target[PATH_MAX] = "";
@@ -123,13 +117,15 @@ static int shadow(Tree *tree, const char *path, int *folder) {
         _cleanup_strings_ StringList names = {};
         _cleanup_close_ int copy = tree_seal_later(tree, tree_new_folder(tree, 0755, MOUNT_WRITABLE));
 
+        survey_note_folder(tree->survey, tree->rules, *folder, path);
+
         int r = directory_list(*folder, ".", &names);
         if (r >= 0)
                 r = mount_attach(copy, *folder, "");
         FOREACH_LIST(name, &names) {
                 _cleanup_free_ char *entry = path_join(path, *name);
 
-                if (r >= 0 && worth_showing(tree, entry))
+                if (r >= 0 && path_rules_show(tree->rules, entry))
                         r = copy_entry(*folder, *name, copy);
         }
         if (r >= 0 && streq(path, "/"))

@@ -4,7 +4,7 @@
 
 #include <sys/mount.h>
 
-#include "proto/paths.h"
+#include "daemon/sandbox/survey.h"
 
 #define MOUNT_WRITABLE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define MOUNT_READ_ONLY (MOUNT_WRITABLE | MOUNT_ATTR_RDONLY)
@@ -12,6 +12,7 @@
 
 typedef struct Tree {
         const PathRules *rules;
+        Survey *survey;
         int root;
         int stage; /* one tmpfs holds all that the session has of its own */
         dev_t stage_device;
@@ -30,7 +31,7 @@ int mount_new(const char *type, const char *const *options, unsigned attributes)
 int mount_attach(int mount, int directory, const char *name);
 
 /* This covers the host's /proc, so take every clone of the host's mounts first. */
-int tree_begin(const PathRules *rules, Tree *ret, Error *error);
+int tree_begin(const PathRules *rules, Survey *survey, Tree *ret, Error *error);
 
 /* Mounts of a new folder or file in the stage. */
 int tree_new_folder(Tree *tree, mode_t mode, uint64_t attributes);

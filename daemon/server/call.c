@@ -47,8 +47,7 @@ static void reply_add(Reply *reply, json_object *response) {
 static void call_end(Call *call, json_object *response) {
         _cleanup_free_ Call *owned = call;
 
-        if (call->session)
-                LIST_REMOVE(call, next);
+        call_unpark(call);
         if (call->notification)
                 json_object_put(response);
         else
@@ -95,6 +94,11 @@ void call_park(Call *call, Session *session, Awaiting awaiting) {
         call->awaiting = awaiting;
         call->ticket = ++call->server->tickets;
         LIST_INSERT_HEAD(&call->server->parked, call, next);
+}
+
+void call_unpark(Call *call) {
+        if (TAKE_PTR(call->session))
+                LIST_REMOVE(call, next);
 }
 
 void calls_abandon(Connection *connection) {

@@ -48,6 +48,7 @@ void call_put_fd(Call *call, json_object *result, const char *key, int fd);
 void call_charge(Call *call, uint64_t weight);
 
 void call_park(Call *call, Session *session, Awaiting awaiting);
+void call_unpark(Call *call);
 /* Drops what a connection that has closed was waiting for. */
 void calls_abandon(Connection *connection);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/server/lookup.h"
+#include "daemon/server/rehearsal.h"
 
 /* Of one user's sessions: how many can be under construction, and how many can be slow to go. */
 #define IN_TRANSIT_MAX 64
@@ -101,8 +102,8 @@ typedef struct Orders {
         FdList client, streams;
 } Orders;
 
-static int write_orders(const Call *call, const Rules *rules, const char *id, Orders *orders, Error *error) {
-        json_set_text(orders->assign, "session", id);
+static int write_orders(const Call *call, const Rules *rules, Orders *orders, Error *error) {
+
         json_set_bool(orders->assign, "lasting", is_lasting(call));
         json_set(orders->assign, "caller", caller_to_json(&call->connection->peer.caller));
         json_set_int(orders->assign, "memory", (int64_t) rules->quota.memory);
@@ -123,14 +124,41 @@ static int write_orders(const Call *call, const Rules *rules, const char *id, Or
                                                   call->connection->link.fd, error);
 }
 
-static int launch(Call *call, const char *id, Orders *orders, Error *error) {
-        const char *name = json_get_string(call->params, "name");
+/* What session_retry() needs. */
+static int keep_request(Call *call, Error *error) {
+        for (size_t i = 0; i < call->fds->count; i++) {
+                int copy = fcntl(call->fds->items[i], F_DUPFD_CLOEXEC, STREAMS);
 
-        int warden = spawner_take(&call->server->spawner, error);
-        if (warden < 0)
+                if (copy < 0)
+                        return error_errno(error, errno, "the daemon cannot hold another descriptor");
+                fds_add(&call->carried, copy);
+        }
+        call->order = json_object_get(call->params);
+        return 0;
+}
+
+/* `wanted` is NULL if any id will do. */
+static int launch(Call *call, const char *wanted, Orders *orders, Error *error) {
+        User *user = call->connection->user;
+        const char *name = json_get_string(call->params, "name");
+        _cleanup_json_ json_object *script =
+                wanted ? NULL : rehearsal_script(user, orders->assign, orders->run);
+        char chosen[SESSION_ID_LENGTH + 1];
+        const char *id = wanted ?: chosen;
+
+        session_choose_id(chosen);
+
+        int warden = rehearsal_take(user, script, chosen);
+        if (warden >= 0 && keep_request(call, error) < 0) {
+                session_clear_away(call->server, user->uid, id, warden);
+                return -EMFILE;
+        }
+        if (warden < 0 && (warden = spawner_take(&call->server->spawner, error)) < 0)
                 return warden;
+        json_set_text(orders->assign, "session", id);
 
         Session *session = session_new(call->server, call->connection->user->uid, id, warden);
+        session->script = TAKE_PTR(script);
         session->name = name ? xstrdup(name) : NULL;
         if (is_tied(call)) {
                 session->connection = connection_ref(call->connection);
@@ -151,7 +179,7 @@ int session_start_as(Call *call, const char *id, Error *error) {
         if (r >= 0)
                 r = session_check_admission(call, &rules, error);
         if (r >= 0)
-                r = write_orders(call, &rules, id, &orders, error);
+                r = write_orders(call, &rules, &orders, error);
         if (r >= 0)
                 r = launch(call, id, &orders, error);
         json_object_put(orders.assign);
@@ -162,10 +190,23 @@ int session_start_as(Call *call, const char *id, Error *error) {
 }
 
 int session_run(Call *call, Error *error) {
-        char id[SESSION_ID_LENGTH + 1];
+        return session_start_as(call, NULL, error);
+}
 
+bool session_retry(Call *call) {
+        _cleanup_json_ json_object *params = TAKE_PTR(call->order);
+        char id[SESSION_ID_LENGTH + 1];
+        Error error;
+
+        if (!params)
+                return false;
+        call_unpark(call);
+        call->params = params;
+        call->fds = &call->carried;
         session_choose_id(id);
-        return session_start_as(call, id, error);
+        if (session_start_as(call, id, &error) < 0)
+                call_fail(call, &error);
+        return true;
 }
 
 /* Root may watch and stop anyone's session, but a command in it would run as its owner. */

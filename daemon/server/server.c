@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/server/session.h"
+#include "daemon/server/rehearsal.h"
 #include "daemon/warden/warden.h"
 
 #define ACCEPT_BACK_OFF_MS 100
@@ -36,7 +36,12 @@ static void on_resume(_unused_ evutil_socket_t fd, _unused_ short what, void *ar
 }
 
 static void on_refill(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
-        spawner_refill(&((Server *) argument)->spawner);
+        Server *server = argument;
+        User *user;
+
+        LIST_FOREACH(user, &server->users, next)
+                rehearsal_start(user);
+        spawner_refill(&server->spawner);
 }
 
 void server_refill_soon(Server *server) {
@@ -89,8 +94,11 @@ static void on_terminate(_unused_ evutil_socket_t number, _unused_ short what, v
 static void on_interrupt(_unused_ evutil_socket_t number, _unused_ short what, void *argument) {
         Server *server = argument;
         Session *session;
+        User *user;
 
         server->stopping = true;
+        LIST_FOREACH(user, &server->users, next)
+                rehearsal_dismiss(user);
         sd_notify(0, "STOPPING=1");
         TAILQ_FOREACH(session, &server->sessions, next)
                 session_stop(session, DEFAULT_GRACE_MS, true);

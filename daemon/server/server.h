@@ -10,6 +10,7 @@
 #include "daemon/server/tasks.h"
 
 typedef struct Call Call;
+typedef struct Rehearsal Rehearsal;
 
 typedef struct Server {
         Site site;
@@ -44,6 +45,7 @@ typedef struct User {
         TAILQ_HEAD(, Connection) waiting; /* each with such a line */
         struct event *turn;
         TaskQueue tasks;
+        Rehearsal *rehearsal;
 } User;
 
 /* What a descriptor that a client has sent, or is yet to receive, counts for in quota.buffered. */
@@ -53,7 +55,7 @@ User *server_user(Server *server, uid_t uid);
 /* Closes descriptors that came from this user, which may block, and empties the list. */
 void user_discard(User *user, FdList *fds);
 
-/* Orders spare wardens, once a short command has had time to finish. */
+/* Orders spare wardens and rehearsals, once a short command has had time to finish. */
 void server_refill_soon(Server *server);
 
 /* Serves until a signal ends it. `listener` is non-blocking. */

@@ -1,10 +1,12 @@
 #include "daemon/server/session.h"
 
 #include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/common/journal.h"
 #include "daemon/common/logfile.h"
+#include "daemon/server/rehearsal.h"
 #include "proto/rpc.h"
 
 #define LOST "its warden was killed, or the machine went down"
@@ -26,8 +28,9 @@ static Call *find_parked(const Session *session, Awaiting awaiting, int64_t tick
         return call;
 }
 
-/* Takes the ending over. `refusal` is for the call that was to start it. */
-static void end(Session *session, json_object *ending, const Error *refusal) {
+/* Takes the ending over. `refusal` is for the call that was to start it. A session is `unused` if its warden
+ * gave up before it had a log, and so before anything ran. */
+static void end(Session *session, json_object *ending, const Error *refusal, bool unused) {
         Error over;
 
         session->ending = ending;
@@ -40,7 +43,8 @@ static void end(Session *session, json_object *ending, const Error *refusal) {
         connections_forget(session->server, session->id);
         error_format(&over, ERROR_CONFLICT, 0, "session %s has ended", session->id);
         for (Call *call; (call = find_parked(session, AWAITING_START, 0));)
-                call_fail(call, refusal);
+                if (!unused || !session_retry(call))
+                        call_fail(call, refusal);
         for (Call *call; (call = find_parked(session, AWAITING_ANSWER, 0));)
                 call_fail(call, &over);
         for (Call *call; (call = find_parked(session, AWAITING_END, 0));)
@@ -87,6 +91,7 @@ static void session_free(Session *session) {
         json_object_put(session->summary);
         json_object_put(session->job_state);
         json_object_put(session->requests);
+        json_object_put(session->script);
         json_object_put(session->ending);
         free(session->name);
         free(session);
@@ -101,7 +106,7 @@ static void cleared_up(Task *task) {
 
         error_format(&error, ERROR_SETUP_FAILED, 0, "the session's warden died; see the daemon's log");
         if (!session->ending)
-                end(session, TAKE_PTR(logged) ?: ending_without_log("lost", LOST), &error);
+                end(session, TAKE_PTR(logged) ?: ending_without_log("lost", LOST), &error, false);
         if (session->cgroup_result == -EBUSY && session->attempts++ < RETRIES_MAX) {
                 timer_set(session->retry, RETRY_MS);
                 return;
@@ -143,6 +148,9 @@ static void on_started(Session *session, json_object *message, FdList *fds) {
         session->summary = json_object_get(summary);
         session->cache = (ino_t) json_get_int(message, "cache", 0);
         session->user->starting--;
+        if (session->script && json_get_bool(message, "repeatable"))
+                rehearsal_note(session->server, session->user, session->script);
+        json_object_put(TAKE_PTR(session->script));
         server_refill_soon(session->server);
         connections_reconsider(session->user);
         if (!session->name && json_get_string(summary, "name"))
@@ -211,7 +219,7 @@ static void on_line(Link *link, Line *line) {
                 end(session,
                     json_object_get(json_get(message, "ending"))
                             ?: ending_without_log("failed", error.message),
-                    &error);
+                    &error, !json_get(message, "ending"));
 }
 
 static void on_discard(Link *link, FdList *fds) {
@@ -236,6 +244,14 @@ Session *session_new(Server *server, uid_t uid, const char *id, int warden) {
         else
                 tasks_add(&server->chores, &session->task);
         return session;
+}
+
+void session_clear_away(Server *server, uid_t uid, const char *id, int warden) {
+        const Error unwanted = { ERROR_CONFLICT, "the session was not asked for" };
+
+        shutdown(warden, SHUT_WR);
+        end(session_new(server, uid, id, warden), ending_without_log("failed", unwanted.message), &unwanted,
+            true);
 }
 
 void session_evict(Session *session, const char *message) {

@@ -14,6 +14,7 @@ struct Session {
         json_object *job_state, *requests;
         ino_t cache; /* the folder of its tool caches */
         bool paused;
+        json_object *script; /* for a rehearsal of one like it, until it has started */
         json_object *ending; /* NULL until it has ended */
         TAILQ_ENTRY(Session) next;
 
@@ -28,6 +29,9 @@ struct Session {
 /* Takes over the link to a warden. With a negative one, the session is only cleared up. */
 Session *session_new(Server *server, uid_t uid, const char *id, int warden);
 
+/* The same for a warden whose session was never asked for, which is told to go. */
+void session_clear_away(Server *server, uid_t uid, const char *id, int warden);
+
 void session_stop(Session *session, uint64_t grace_ms, bool shutdown);
 /* Stops it at once. The message goes into its ending. */
 void session_evict(Session *session, const char *message);
@@ -37,6 +41,9 @@ json_object *session_event(const Session *session, json_object *message);
 /* run.c: the methods session.run and session.start, and session.exec. */
 int session_run(Call *call, Error *error);
 int session_exec(Call *call, Error *error);
+/* Starts again, from nothing, a session whose rehearsal was of no use. Returns false if it was no such call.
+ */
+bool session_retry(Call *call);
 /* The parts of the first, for a call that must know the id before it starts the session. */
 void session_choose_id(char id[static SESSION_ID_LENGTH + 1]);
 int session_check_admission(const Call *call, const Rules *rules, Error *error);

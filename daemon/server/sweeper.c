@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/server/session.h"
+#include "daemon/server/rehearsal.h"
 #include "daemon/server/sweep.h"
 #include "proto/file.h"
 
@@ -73,6 +73,8 @@ static void job_free(Job *job) {
 static void evict_sessions(const Job *job, json_object *caches, const char *why) {
         Session *session;
 
+        if (json_length(caches) > 0)
+                rehearsal_dismiss(server_user(job->sweeper->server, job->uid));
         for (size_t i = 0; i < json_length(caches); i++)
                 TAILQ_FOREACH(session, &job->sweeper->server->sessions, next)
                         if (session->user->uid == job->uid && !session->ending &&

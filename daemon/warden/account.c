@@ -36,3 +36,10 @@ Account account_look_up(const Caller *caller) {
         fclose(file);
         return account;
 }
+
+void account_done(Account *account) {
+        free(account->name);
+        free(account->home);
+        free(account->users);
+        free(account->groups);
+}

@@ -10,3 +10,4 @@ typedef struct Account {
 
 /* May wait for a directory server. */
 Account account_look_up(const Caller *caller);
+void account_done(Account *account);

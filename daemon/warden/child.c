@@ -76,12 +76,15 @@ int child_admit(Warden *warden, Error *error) {
 }
 
 int child_await(const Warden *warden, short events, Error *error) {
+        bool rehearsing = warden->rehearsal.active;
         struct pollfd watched[] = { { warden->guard_fd, events },
                                     { warden->client },
-                                    { WARDEN_LINK_FD, POLLIN } };
+                                    { WARDEN_LINK_FD, warden->order && !rehearsing ? POLLIN : POLLRDHUP } };
 
-        /* The request is not a sign that the daemon has given up. */
-        if (TEMP_FAILURE_RETRY(poll(watched, warden->order ? 3 : 2, -1)) < 0 || !watched[0].revents)
+        /* The request is not a sign that the daemon has given up. A rehearsal knows of no client yet. */
+        if (TEMP_FAILURE_RETRY(poll(watched, ELEMENTSOF(watched), rehearsing ? REHEARSAL_PATIENCE_MS : -1)) <
+                    0 ||
+            !watched[0].revents)
                 return error_set(error, ERROR_CONFLICT, "the session was ended before its command started");
         return 0;
 }

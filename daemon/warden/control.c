@@ -172,6 +172,7 @@ static void on_adoption(evutil_socket_t listener, _unused_ short what, void *arg
 
 void control_announce_start(Warden *warden, json_object *message, FdList *fds) {
         warden->started = true;
+        json_set_bool(message, "repeatable", warden->rehearsal.possible);
         json_set(warden->summary, "pid", json_object_get(json_get(message, "pid")));
         message_put_fd(message, "audit_fd", fds,
                        warden->lasting ? fcntl(warden->audit_fd, F_DUPFD_CLOEXEC, STREAMS)

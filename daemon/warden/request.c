@@ -210,12 +210,12 @@ void request_done(Request *request) {
                 closep(fd);
 }
 
-const char *request_variable(const Request *request, const char *name) {
+const char *request_home(const Request *request, const Account *account) {
         FOREACH_LIST(entry, &request->environment) {
-                const char *rest = startswith(*entry, name);
+                const char *home = startswith(*entry, "HOME=");
 
-                if (rest && *rest == '=')
-                        return rest + 1;
+                if (home)
+                        return home[0] == '/' ? home : account->home;
         }
-        return NULL;
+        return account->home;
 }

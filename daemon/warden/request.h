@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/sandbox/sandbox.h"
+#include "daemon/warden/account.h"
 #include "proto/channel.h"
 
 typedef enum RequestKind {
@@ -34,5 +35,5 @@ int request_decode(RequestKind kind, json_object *message, FdList *fds, mode_t u
 void request_shrink(Request *request);
 void request_done(Request *request);
 
-/* The value of a variable of the caller's, or NULL. */
-const char *request_variable(const Request *request, const char *name);
+/* What "~" means; NULL if there is no home. */
+const char *request_home(const Request *request, const Account *account);

@@ -100,7 +100,7 @@ static int configure_network(Warden *warden, Error *error) {
 
 static int send_plan(Warden *warden, Error *error) {
         Request *request = &warden->request;
-        const char *home = request_variable(request, "HOME");
+
         _cleanup_json_ json_object *plan = message_new("plan");
         FdList fds = {}; /* they stay the request's */
 
@@ -111,12 +111,18 @@ static int send_plan(Warden *warden, Error *error) {
         json_set(plan, "backends", json_object_get(json_get(warden->order, "backends")));
         json_set_bytes(plan, "workspace", request->workspace ?: request->cwd);
         json_set_bool(plan, "workspace_named", request->workspace);
-        json_set_bytes(plan, "home", home && home[0] == '/' ? home : warden->account.home);
+        json_set_bytes(plan, "home", request_home(request, &warden->account));
         json_set_bytes(plan, "account_home", warden->account.home);
         json_set_bytes(plan, "users", warden->account.users);
         json_set_bytes(plan, "groups", warden->account.groups);
         for (int stream = 0; stream < STREAMS; stream++)
                 message_put_fd(plan, stream_name(stream), &fds, request->stdio[stream]);
+        if (warden->rehearsal.active) {
+                json_set_bool(plan, "rehearsal", true);
+                message_put_fd(plan, stream_name(STDOUT_FILENO), &fds, warden->rehearsal.null);
+                warden->rehearsal.plan = json_object_get(plan);
+        }
+        warden->rehearsal.possible = rehearsal_possible(warden);
         return child_tell(warden, plan, &fds, error);
 }
 
@@ -134,6 +140,7 @@ static json_object *start_record(Warden *warden) {
         json_set_text(record, "name", request->name);
         json_set_bool(record, "lasting", warden->lasting);
         json_set_bool(record, "draft", warden->policy->draft);
+        json_set_bool(record, "rehearsed", warden->rehearsal.active);
         json_set_int(record, "uid", warden->caller.uid);
         json_set_int(record, "gid", warden->caller.gid);
         json_set_text(record, "user", warden->account.name);
@@ -168,6 +175,9 @@ static int await_sandbox(Warden *warden, Error *error) {
         _cleanup_json_ json_object *built = NULL;
         FdList fds = {};
 
+        if (warden->rehearsal.built)
+                return 0;
+
         int r = child_await(warden, POLLIN, error);
         if (r >= 0)
                 r = message_expect(warden->guard_fd, "built", &built, &fds, error);
@@ -179,7 +189,24 @@ static int await_sandbox(Warden *warden, Error *error) {
                 warden->cache = cache.st_ino;
         draft_take_over(warden, built, &fds);
         warden->watched = json_get(built, "opens");
+        warden->rehearsal.own_mounts = message_take_fd(built, "mounts", &fds);
+        warden->rehearsal.built = json_object_get(built);
         return limits_count_helpers(warden, error);
+}
+
+/* So far a rehearsal has had orders without a command, which the real ones now replace. */
+static int await_request(Warden *warden, Error *error) {
+        if (!warden->rehearsal.active)
+                return 0;
+
+        int r = await_sandbox(warden, error);
+        if (r >= 0)
+                r = rehearsal_await_cue(warden, error);
+        if (r >= 0)
+                r = receive_assignment(warden, error);
+        if (r >= 0)
+                r = read_request(warden, error);
+        return r < 0 ? r : rehearsal_check(warden, error);
 }
 
 static int drop_root(Warden *warden, Error *error) {
@@ -215,6 +242,7 @@ static const struct {
         { "start init ahead", child_start_ahead },
         { "warm up", warm_up },
         { "receive the assignment", receive_assignment },
+        { "begin a rehearsal", rehearsal_begin },
         { "register the session", register_session },
         { "start init", child_assign },
         { "read the request", read_request },
@@ -224,6 +252,7 @@ static const struct {
         { "set the limits", limits_apply },
         { "let init into the cgroup", child_admit },
         { "configure the network", configure_network },
+        { "wait for the request", await_request },
         { "open the log", open_log },
         { "build the sandbox", await_sandbox },
         { "give up root", drop_root },

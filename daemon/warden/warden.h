@@ -13,6 +13,7 @@
 #define WARDEN_NAME "sandboxd-warden"
 #define WARDEN_LINK_FD 3
 #define DEFAULT_GRACE_MS 2000
+#define REHEARSAL_PATIENCE_MS 1000
 
 typedef struct Console Console;
 
@@ -51,6 +52,14 @@ struct Warden {
                 int view;
                 unsigned holds; /* clerks for whom the session stands still */
         } draft;
+        struct {
+                bool active;   /* this session is one */
+                bool possible; /* the next one like it could be */
+                json_object *plan, *built;
+                int host_mounts, own_mounts; /* tables that tell of a change */
+                int null;                    /* the host's /dev/null */
+                int scout;
+        } rehearsal;
 
         /* While the session runs. */
         Link daemon, guard, keeper;
@@ -84,6 +93,13 @@ int child_admit(Warden *warden, Error *error);
  * gives up meanwhile. If init is gone it has said why, which the next message from it tells. */
 int child_await(const Warden *warden, short events, Error *error);
 int child_tell(const Warden *warden, json_object *message, const FdList *fds, Error *error);
+
+/* rehearsal.c. The first is a step. The next returns when the real request comes, and has the host surveyed
+ * while that is read. */
+int rehearsal_begin(Warden *warden, Error *error);
+int rehearsal_await_cue(Warden *warden, Error *error);
+int rehearsal_check(Warden *warden, Error *error);
+bool rehearsal_possible(const Warden *warden);
 
 /* limits.c. The first does nothing when it is called again. */
 int limits_make_cgroups(Warden *warden, Error *error);

@@ -1,0 +1,74 @@
+#include "daemon/sandbox/survey.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sha2.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "proto/file.h"
+
+PathContext plan_context(const Site *site, json_object *plan) {
+        const char *const sealed[] = { site->state_dir, site->run_dir, site->socket };
+        PathContext context = { json_to_bytes(json_get(plan, "workspace")),
+                                json_to_bytes(json_get(plan, "home")),
+                                json_to_bytes(json_get(plan, "account_home")) };
+
+        FOREACH_ARRAY(path, sealed)
+                strings_add(&context.sealed, *path);
+        return context;
+}
+
+void survey_begin(Survey *survey, const PathRules *rules) {
+        struct utsname machine = {};
+
+        survey->notes = must(open_memstream(&survey->text, &survey->length));
+        uname(&machine);
+        fprintf(survey->notes, "%s %s\n", machine.nodename, machine.domainname);
+        path_rules_describe(rules, survey->notes);
+}
+
+/* An entry's mount keeps its inode from being used again. A link is copied instead. */
+static void note_entry(Survey *survey, int folder, const struct dirent *entry) {
+        char target[PATH_MAX];
+        ssize_t length = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
+                                 ? readlinkat(folder, entry->d_name, target, sizeof(target))
+                                 : 0;
+
+        fprintf(survey->notes, "%ju %s/%.*s%c", (uintmax_t) entry->d_ino, entry->d_name,
+                length > 0 ? (int) length : 0, target, '\0');
+}
+
+void survey_note_folder(Survey *survey, const PathRules *rules, int folder, const char *path) {
+        if (!survey->notes)
+                return;
+
+        int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        strings_add(&survey->folders, path);
+        fprintf(survey->notes, "%s%c%d\n", path, '\0', fd >= 0);
+        if (fd < 0)
+                return;
+
+        DIR *stream = must(fdopendir(fd));
+        for (const struct dirent *entry; (entry = readdir(stream));) {
+                if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+                        continue;
+
+                _cleanup_free_ char *whole = path_join(path, entry->d_name);
+                if (path_rules_show(rules, whole))
+                        note_entry(survey, fd, entry);
+        }
+        closedir(stream);
+}
+
+void survey_finish(Survey *survey, json_object *message) {
+        char digest[SHA256_DIGEST_STRING_LENGTH];
+
+        if (fclose(TAKE_PTR(survey->notes)) != 0)
+                must(NULL);
+        json_set_text(message, "survey", SHA256Data((const uint8_t *) survey->text, survey->length, digest));
+        json_set(message, "folders", json_new_strings(&survey->folders));
+        free(TAKE_PTR(survey->text));
+        strings_done(&survey->folders);
+}
