@@ -49,11 +49,10 @@ static int restrict_files(Keeper *keeper, Error *error) {
         return landlock_enforce(&keeper->sandbox->command_rules, error);
 }
 
-/* The fanotify group stays open here until the session is empty: closing it would let waiting opens through.
- */
+/* The fanotify group and the listener stay open here until the session is empty. Otherwise the guard's death
+ * would let waiting opens through, and fail waiting calls in a command that then seems to end by itself. */
 static int filter_calls(Keeper *keeper, Error *error) {
         const Sandbox *sandbox = keeper->sandbox;
-        int kept[] = { sandbox->keeper_link, sandbox->opens, keeper->signals };
 
         int listener = filter_session(sandbox->site->filter, sandbox->policy, error);
         if (listener < 0)
@@ -61,6 +60,7 @@ static int filter_calls(Keeper *keeper, Error *error) {
         if (unshare(CLONE_FILES) < 0 || write(keeper->handover, &listener, sizeof(listener)) < 0)
                 return error_errno(error, errno, "cannot hand the listener to the guard");
 
+        int kept[] = { sandbox->keeper_link, sandbox->opens, keeper->signals, listener };
         int r = fd_close_others(kept, ELEMENTSOF(kept));
         if (r >= 0)
                 r = message_send(sandbox->keeper_link, message_new("ready"), NULL);

@@ -346,8 +346,10 @@ void jobs_note_status(Warden *warden, int64_t number, pid_t pid, int status) {
 
         /* Stopped by the session before its start, it would keep its caller waiting past any timeout. It
          * leads its group from before the session can signal it. */
-        if (job && job->group == 0 && WIFSTOPPED(status) && pid > 1)
+        if (job && job->group == 0 && WIFSTOPPED(status) && pid > 1) {
+                job->reason = "signaled"; /* its "ready" may be on its way */
                 warden_signal(warden, pid, SIGKILL);
+        }
         if (!job || job->group == 0 || job->ending)
                 return;
         if (WIFEXITED(status) || WIFSIGNALED(status)) {
