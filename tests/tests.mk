@@ -3,6 +3,7 @@
 #   make test                                              the unit tests and the system tests
 #   make test TESTS='tests/system/test_limits.py -k pids'  a selection, as arguments of pytest
 #   make test SANITIZE=1 BUILD=build/sanitize              the same under ASan and UBSan
+#   make stress [SESSIONS=10000 SEED=1]                    sessions under load, with random kills
 #   make lint [FILES='proto/json.c ...']                   formatters, analyzers and the layout's rules
 #   make bench [TOPICS='startup ...']                      speed and size, as ratios against their targets
 #   make demo [CMD='shell text']                           a tour, or your command, on a throw-away daemon
@@ -22,8 +23,8 @@ define prepare
 	status=$$?; chown -hR --reference=. $(BUILD); exit $$status
 endef
 
-test bench demo: export SBX_BUILD = $(BUILD)
-test bench demo: export PYTHONDONTWRITEBYTECODE = 1
+test stress bench demo: export SBX_BUILD = $(BUILD)
+test stress bench demo: export PYTHONDONTWRITEBYTECODE = 1
 
 .PHONY: test lint
 test:

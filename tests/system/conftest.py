@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "internet")
+pytest.register_assert_rewrite("harness", "internet", "stress")
 
 from harness import Daemon, User, machine  # noqa: E402
 from internet import small_internet  # noqa: E402

@@ -6,3 +6,13 @@ $(BUILD)/tests/system/probe: tests/system/probe.c proto/base.h Makefile
 
 .PHONY: system-tests
 system-tests: all manual $(BUILD)/tests/system/probe
+
+SESSIONS ?= 10000
+SEED ?= 1
+
+.PHONY: stress
+stress: export SBX_STRESS_SESSIONS = $(SESSIONS)
+stress: export SBX_STRESS_SEED = $(SEED)
+stress:
+	$(call prepare,test,system-tests)
+	@tests/run -- tests/system/test_stress.py --capture=no

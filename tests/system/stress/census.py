@@ -1,0 +1,81 @@
+"""What a daemon and all its helpers hold. Spares may come and go, so only idle states are compared."""
+
+import contextlib
+import os
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+from harness import patience, wait_until
+from harness.process import name_of
+
+QUIET_SECONDS = 0.2  # more than the daemon lets pass before it orders spares
+
+
+def mounts(pid):
+    return Path(f"/proc/{pid}/mountinfo").read_bytes().count(b"\n")
+
+
+def census(daemon):
+    """Counts, by what is counted."""
+    held = Counter({"mounts of the host": mounts("self"), "cgroups": len(daemon.cgroups())})
+    for pid in daemon.pids():
+        with contextlib.suppress(OSError):  # it has gone
+            name = name_of(pid)
+            held[f"processes named {name}"] += 1
+            held[f"threads of {name}"] += len(os.listdir(f"/proc/{pid}/task"))
+            held[f"descriptors of {name}"] += len(os.listdir(f"/proc/{pid}/fd"))
+            held[f"mounts of {name}"] += mounts(pid)
+    for folder in daemon.state_dir / "open", daemon.run_dir / "sessions":
+        held[f"entries of {folder.name}/"] = len(os.listdir(folder))
+    held["drafts"] = len(list(daemon.state_dir.glob("users/*/drafts/*")))
+    return held
+
+
+def is_asleep(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "S"
+
+
+def settled(daemon):
+    """The census, once it has stopped changing."""
+    last, since = None, 0.0
+
+    def is_steady():
+        nonlocal last, since
+        if (now := census(daemon)) != last or not all(map(is_asleep, daemon.pids())):
+            last, since = now, time.monotonic()
+        return time.monotonic() - since >= patience(QUIET_SECONDS)
+
+    wait_until(is_steady, "the daemon to come to rest")
+    return last
+
+
+def baseline(daemon, users):
+    """The daemon keeps a cgroup for each user, and a socket to the journal from its first lost session on."""
+    for user in users:
+        running = user.start()
+        daemon.kill(daemon.warden(user.sessions()[-1]["pid"]))
+        assert running.finish().status == 125
+        user.run("true").ok()
+    return settled(daemon)
+
+
+def await_return(daemon, before, seconds=30):
+    """Waits until nothing is held beyond an earlier census."""
+    try:
+        wait_until(lambda: not census(daemon) - before, seconds=seconds)
+    except AssertionError:
+        left = dict(census(daemon) - before)
+        raise AssertionError(f"left over: {left}\n{daemon.output()[-3000:]}") from None
+
+
+def private_kib(pids):
+    """Memory that no file backs, with each shared page counted once."""
+    total = 0
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+            total += sum(map(int, re.findall(r"^Pss_(?:Anon|Shmem): +(\d+)", text, re.MULTILINE)))
+    return total
