@@ -24,7 +24,7 @@ ALL_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -DSANDBOXD_VERSION='"$(VERSION)"' -I. $(
 ALL_CFLAGS = $(WARNINGS) $(HARDENING) $(FORTIFY) $(SANITIZERS) -pthread $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 CLIENT_LIBS := -ljson-c -lseccomp
-DAEMON_LIBS := -levent_core -levent_extra -ljson-c -lseccomp -lsystemd -lmd -lz
+DAEMON_LIBS := -levent_core -ljson-c -lseccomp -lmd -lz
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 PROTO_OBJECTS := $(call objects,$(wildcard proto/*.c))

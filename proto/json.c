@@ -201,9 +201,9 @@ static void blank_extras(char *text) {
         for (char *p = text; *p; p++) {
                 const char *end = NULL;
 
-                if (startswith(p, "//"))
+                if (p[0] == '/' && p[1] == '/')
                         end = p + strcspn(p, "\r\n");
-                else if (startswith(p, "/*") && (end = strstr(p + 2, "*/")))
+                else if (p[0] == '/' && p[1] == '*' && (end = strstr(p + 2, "*/")))
                         end += 2;
                 for (char *blank = p; end && blank < end; blank++)
                         *blank = *blank == '\n' ? '\n' : ' ';

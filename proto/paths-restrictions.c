@@ -1,6 +1,7 @@
 /* Turns files.hide and files.protect into patterns over paths that have no link in them. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "proto/file.h"
 #include "proto/paths-rules.h"
@@ -57,6 +58,17 @@ static void cover_matching_links(Restriction *restriction, const Pattern *patter
         closedir(stream);
 }
 
+/* Most of the built-in names are in nobody's home, and this costs a third of resolving them. */
+static bool starts_with_missing_name(const char *anchor, const Pattern *pattern) {
+        const char *rest = path_beneath(pattern->prefix, anchor);
+        _cleanup_free_ char *first =
+                rest ? must(strndup(pattern->prefix, (size_t) (strchrnul(rest, '/') - pattern->prefix)))
+                     : NULL;
+
+        return first && !strstr(pattern->prefix, "..") && readlink(first, &(char){ 0 }, 1) < 0 &&
+               errno == ENOENT;
+}
+
 static int add_pattern(Restriction *restriction, const char *anchor, const char *text, Error *error) {
         _cleanup_(pattern_done) Pattern pattern = {};
 
@@ -66,6 +78,11 @@ static int add_pattern(Restriction *restriction, const char *anchor, const char 
                                  restriction->entry->text, restriction->entry->source,
                                  r == -E2BIG ? "too many names follow a wildcard"
                                              : "\"..\" cannot follow a wildcard");
+
+        if (starts_with_missing_name(anchor, &pattern)) {
+                LIST_APPEND(&restriction->patterns) = TAKE(pattern, (Pattern){});
+                return 0;
+        }
 
         _cleanup_resolved_ Resolved prefix = resolve_path(pattern.prefix);
         add_resolved(restriction, &pattern, &prefix);

@@ -30,7 +30,7 @@ bool utf8_valid(const char *text, size_t length) {
         for (size_t i = 0, step; i < length; i += step) {
                 uint32_t code;
 
-                step = utf8_next(text + i, length - i, &code);
+                step = (uint8_t) text[i] < 0x80 ? 1 : utf8_next(text + i, length - i, &code);
                 if (step == 0)
                         return false;
         }

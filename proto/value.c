@@ -14,11 +14,12 @@ json_object *json_new_array(void) {
 
 /* JSON takes six bytes for a control character, which would carry the longest argv past a line's limit. */
 static bool swells(const char *text) {
-        size_t controls = 0;
+        size_t controls = 0, length = 0;
 
-        for (const char *p = text; *p; p++)
-                controls += (uint8_t) *p < ' ' && !strchr("\b\f\n\r\t", *p);
-        return controls * 5 > strlen(text) / 2 + 16;
+        for (; text[length]; length++)
+                if ((uint8_t) text[length] < ' ')
+                        controls += !strchr("\b\f\n\r\t", text[length]);
+        return controls * 5 > length / 2 + 16;
 }
 
 json_object *json_new_bytes(const char *bytes) {

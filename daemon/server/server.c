@@ -2,9 +2,9 @@
 
 #include <signal.h>
 #include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 
 #include "daemon/server/rehearsal.h"
+#include "daemon/server/systemd.h"
 #include "daemon/warden/warden.h"
 
 #define ACCEPT_BACK_OFF_MS 100
@@ -69,13 +69,13 @@ static void adopt_rules(Task *task) {
 
         if (!reload->config) {
                 complain("the old rules stay in force: %s", reload->error.message);
-                sd_notify(0, "READY=1\nSTATUS=The configuration is broken; the old rules stay in force");
+                systemd.notify(0, "READY=1\nSTATUS=The configuration is broken; the old rules stay in force");
                 return;
         }
         config_free(TAKE(server->config, reload->config));
         sweeper_reconsider(server->sweeper);
         complain("reloaded %s", server->site.config_dir);
-        sd_notify(0, "READY=1\nSTATUS=");
+        systemd.notify(0, "READY=1\nSTATUS=");
 }
 
 static void on_reload(_unused_ evutil_socket_t number, _unused_ short what, void *argument) {
@@ -83,7 +83,7 @@ static void on_reload(_unused_ evutil_socket_t number, _unused_ short what, void
         Reload *reload = NEW(Reload);
 
         *reload = (Reload){ { read_rules, adopt_rules }, argument };
-        sd_notify(0, "RELOADING=1");
+        systemd.notify(0, "RELOADING=1");
         tasks_add(&reloads, &reload->task);
 }
 
@@ -99,7 +99,7 @@ static void on_interrupt(_unused_ evutil_socket_t number, _unused_ short what, v
         server->stopping = true;
         LIST_FOREACH(user, &server->users, next)
                 rehearsal_dismiss(user);
-        sd_notify(0, "STOPPING=1");
+        systemd.notify(0, "STOPPING=1");
         TAILQ_FOREACH(session, &server->sessions, next)
                 session_stop(session, DEFAULT_GRACE_MS, true);
         event_base_loopexit(server->events,
@@ -107,7 +107,7 @@ static void on_interrupt(_unused_ evutil_socket_t number, _unused_ short what, v
 }
 
 static void on_watchdog(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *argument) {
-        sd_notify(0, "WATCHDOG=1");
+        systemd.notify(0, "WATCHDOG=1");
 }
 
 static void on_spawner_died(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
@@ -141,7 +141,7 @@ static void listen_for_events(Server *server, int listener) {
 
         FOREACH_ARRAY(item, signals)
                 event_add(must(evsignal_new(events, item->number, item->handler, server)), NULL);
-        if (sd_watchdog_enabled(0, &period) > 0)
+        if (systemd.watchdog_enabled(0, &period) > 0)
                 timer_set(must(event_new(events, -1, EV_PERSIST, on_watchdog, NULL)), period / 1000 / 3);
         event_add(must(event_new(events, server->spawner.link, EV_READ, on_spawner_died, server)), NULL);
         server->accepting = must(event_new(events, listener, EV_READ | EV_PERSIST, on_connection, server));
@@ -163,7 +163,7 @@ int server_run(Server *server, int listener, Error *error) {
         if (r >= 0) {
                 listen_for_events(server, listener);
                 signals_hold(false);
-                sd_notify(0, "READY=1");
+                systemd.notify(0, "READY=1");
                 event_base_dispatch(server->events);
         }
         sweeper_free(TAKE_PTR(server->sweeper));

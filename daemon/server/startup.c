@@ -7,13 +7,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "daemon/common/process.h"
 #include "daemon/common/sockets.h"
 #include "daemon/server/checks.h"
 #include "daemon/server/server.h"
+#include "daemon/server/systemd.h"
 #include "proto/file.h"
 
 #define SERVICE_ACCOUNT "sandboxd"
@@ -99,7 +99,7 @@ static int listen_activated(Site *site, Error *error) {
         struct sockaddr_un address = {};
         int fd = SD_LISTEN_FDS_START;
 
-        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
+        if (systemd.is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
             getsockname(fd, (struct sockaddr *) &address, &(socklen_t){ sizeof(address) - 1 }) < 0 ||
             address.sun_path[0] != '/')
                 return error_set(error, ERROR_INVALID, "the socket unit must have ListenStream= with a path");
@@ -148,11 +148,14 @@ static int prepare_site(const ServerOptions *options, Site *site, Error *error) 
 int server_main(const ServerOptions *options, Error *error) {
         static Server server;
         Site *site = &server.site;
-        bool activated = sd_listen_fds(true) > 0;
 
         site->config_dir = absolute(options->config_dir);
 
         int r = prepare_process(error);
+        if (r >= 0)
+                r = systemd_load(error);
+
+        bool activated = r >= 0 && systemd.listen_fds(true) > 0;
         if (r >= 0)
                 r = config_load(site->config_dir, &server.config, error);
         if (r >= 0)

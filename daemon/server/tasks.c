@@ -4,22 +4,43 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#define LINGER_S 1
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TaskList finished = STAILQ_HEAD_INITIALIZER(finished);
 static int wake;
+
+/* A command takes several tasks, and a new thread for each would delay it. */
+static Task *await_task(TaskQueue *queue) {
+        struct timespec deadline;
+
+        clock_gettime(CLOCK_MONOTONIC, &deadline);
+        deadline.tv_sec += LINGER_S;
+        while (STAILQ_EMPTY(&queue->tasks) &&
+               pthread_cond_clockwait(&queue->added, &lock, CLOCK_MONOTONIC, &deadline) == 0)
+                ;
+        return STAILQ_FIRST(&queue->tasks);
+}
+
+static void perform_first(TaskQueue *queue) {
+        Task *task = STAILQ_FIRST(&queue->tasks);
+
+        STAILQ_REMOVE_HEAD(&queue->tasks, next);
+        pthread_mutex_unlock(&lock);
+        task->work(task);
+        pthread_mutex_lock(&lock);
+        STAILQ_INSERT_TAIL(&finished, task, next);
+        pthread_mutex_unlock(&lock);
+        eventfd_write(wake, 1);
+        pthread_mutex_lock(&lock);
+}
 
 static void *serve(void *argument) {
         TaskQueue *queue = argument;
 
         pthread_mutex_lock(&lock);
-        for (Task *task; (task = STAILQ_FIRST(&queue->tasks));) {
-                STAILQ_REMOVE_HEAD(&queue->tasks, next);
-                pthread_mutex_unlock(&lock);
-                task->work(task);
-                pthread_mutex_lock(&lock);
-                STAILQ_INSERT_TAIL(&finished, task, next);
-                eventfd_write(wake, 1);
-        }
+        while (await_task(queue))
+                perform_first(queue);
         queue->running = false;
         pthread_mutex_unlock(&lock);
         return NULL;
@@ -43,15 +64,17 @@ static int start_thread(TaskQueue *queue) {
 
 void tasks_add(TaskQueue *queue, Task *task) {
         pthread_mutex_lock(&lock);
-        bool idle = !TAKE(queue->running, true);
-        if (idle)
+        if (!queue->running) {
                 STAILQ_INIT(&queue->tasks);
+                pthread_cond_init(&queue->added, NULL);
+                queue->running = start_thread(queue) >= 0;
+        }
         STAILQ_INSERT_TAIL(&queue->tasks, task, next);
-        pthread_mutex_unlock(&lock);
-
         /* On a machine that is out of threads, late is better than never. */
-        if (idle && start_thread(queue) < 0)
-                serve(queue);
+        if (!queue->running)
+                perform_first(queue);
+        pthread_mutex_unlock(&lock);
+        pthread_cond_signal(&queue->added);
 }
 
 static void on_finished(evutil_socket_t fd, _unused_ short what, _unused_ void *argument) {

@@ -1,8 +1,9 @@
-/* Work that may block, done off the event loop. A queue has one thread, for as long as it has tasks, so a
- * user whose files or directory server hang holds up only their own queue. */
+/* Work that may block, done off the event loop. A queue has one thread, while it has tasks and a moment
+ * longer, so a user whose files or directory server hang holds up only their own queue. */
 #pragma once
 
 #include <event2/event.h>
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "proto/error.h"
@@ -20,6 +21,7 @@ typedef STAILQ_HEAD(, Task) TaskList;
 /* Starts out zeroed. */
 typedef struct TaskQueue {
         TaskList tasks;
+        pthread_cond_t added;
         bool running;
 } TaskQueue;
 

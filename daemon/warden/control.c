@@ -6,8 +6,8 @@
 
 #include "daemon/warden/warden.h"
 
-/* A request of this size leaves memory that is worth giving back. */
-#define TRIM_FROM (64 * KIB)
+/* The memory that the set-up has left is given back, unless the command is over by then. */
+#define TRIM_AFTER_US 100000
 
 /* A daemon that does not read must not make the warden grow. It is told once it reads again. */
 static void announce(Warden *warden, json_object **last, json_object *message) {
@@ -170,6 +170,10 @@ static void on_adoption(evutil_socket_t listener, _unused_ short what, void *arg
         greet(warden, json_new_object(), NULL);
 }
 
+static void trim(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *argument) {
+        malloc_trim(0);
+}
+
 void control_announce_start(Warden *warden, json_object *message, FdList *fds) {
         warden->started = true;
         json_set_bool(message, "repeatable", warden->rehearsal.possible);
@@ -182,6 +186,5 @@ void control_announce_start(Warden *warden, json_object *message, FdList *fds) {
                 must(event_new(warden->events, warden->adoption, EV_READ | EV_PERSIST, on_adoption, warden)),
                 NULL);
         lasting_note_activity(warden);
-        if (warden->lasting || warden->log.start + warden->request.size > TRIM_FROM)
-                malloc_trim(0);
+        event_base_once(warden->events, -1, EV_TIMEOUT, trim, NULL, &(struct timeval){ 0, TRIM_AFTER_US });
 }

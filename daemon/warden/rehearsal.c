@@ -47,20 +47,14 @@ bool rehearsal_possible(const Warden *warden) {
         return !warden->lasting && !warden->policy->draft;
 }
 
-/* Takes the survey again, from outside, with the rights that init had for it. */
-static int scout_main(const Warden *warden, int link, Error *error) {
-        PathContext context = plan_context(&warden->site, warden->rehearsal.plan);
-        json_object *folders = json_get(warden->rehearsal.built, "folders"), *order, *answer;
+static json_object *survey_host(const Warden *warden, const PathContext *context) {
+        json_object *folders = json_get(warden->rehearsal.built, "folders"),
+                    *answer = message_new("surveyed");
+        _cleanup_(path_rules_freep) PathRules *rules = NULL;
         Survey survey = {};
-        PathRules *rules;
 
-        if (fd_close_others(&link, 1) < 0 ||
-            identity_borrow(&warden->caller, warden->site.service_uid, error) < 0 ||
-            identity_drop(warden->site.service_uid, error) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
-            prctl(PR_SET_NAME, "sandboxd-scout") < 0 ||
-            message_expect(link, "survey", &order, NULL, error) < 0 ||
-            path_rules_build(warden->policy, &context, &rules, error) < 0)
-                return EXIT_FAILURE;
+        if (path_rules_build(warden->policy, context, &rules, &(Error){}) < 0)
+                return answer;
         survey_begin(&survey, rules);
         for (size_t i = 0; i < json_length(folders); i++) {
                 _cleanup_free_ char *path = json_to_bytes(json_object_array_get_idx(folders, i));
@@ -68,8 +62,26 @@ static int scout_main(const Warden *warden, int link, Error *error) {
 
                 survey_note_folder(&survey, rules, folder, path);
         }
-        survey_finish(&survey, answer = message_new("surveyed"));
-        return message_send(link, answer, NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        survey_finish(&survey, answer);
+        return answer;
+}
+
+/* Takes the survey again, from outside, with the rights that init had for it. */
+static int scout_main(const Warden *warden, int link, Error *error) {
+        PathContext context = plan_context(&warden->site, warden->rehearsal.plan);
+        struct pollfd cue = { link, POLLIN };
+
+        if (fd_close_others(&link, 1) < 0 ||
+            identity_borrow(&warden->caller, warden->site.service_uid, error) < 0 ||
+            identity_drop(warden->site.service_uid, error) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+            prctl(PR_SET_NAME, "sandboxd-scout") < 0)
+                return EXIT_FAILURE;
+        /* The first time mostly faults pages in. */
+        if (poll(&cue, 1, 0) == 0)
+                json_object_put(survey_host(warden, &context));
+        if (read(link, &(char){ 0 }, 1) != 1)
+                return EXIT_FAILURE;
+        return message_send(link, survey_host(warden, &context), NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static void reap(evutil_socket_t pidfd, _unused_ short what, _unused_ void *argument) {
@@ -102,7 +114,7 @@ int rehearsal_await_cue(Warden *warden, Error *error) {
         if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ WARDEN_LINK_FD, POLLIN }, 1, -1)) < 0 ||
             poll(&(struct pollfd){ WARDEN_LINK_FD, POLLRDHUP }, 1, 0) != 0)
                 return error_set(error, ERROR_CONFLICT, "the session was not asked for");
-        return message_send(warden->rehearsal.scout, message_new("survey"), NULL) < 0 ? stale(error) : 0;
+        return write(warden->rehearsal.scout, "", 1) != 1 ? stale(error) : 0;
 }
 
 static bool same_text(const char *a, const char *b) {

@@ -149,8 +149,7 @@ static int decode_command(RequestKind kind, Request *request, Error *error) {
                 return error_set(error, ERROR_INVALID, "argv is empty; it must name a program");
 
         int r = decode_environment(request, error);
-        request->size = strings_size(&request->argv) + strings_size(&request->environment);
-        if (r >= 0 && request->size > STRINGS_BYTES_MAX)
+        if (r >= 0 && strings_size(&request->argv) + strings_size(&request->environment) > STRINGS_BYTES_MAX)
                 return error_set(error, ERROR_INVALID,
                                  "argv and env are longer than the kernel allows (%ju MiB)",
                                  STRINGS_BYTES_MAX / MIB);

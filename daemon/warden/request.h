@@ -13,7 +13,7 @@ typedef enum RequestKind {
 
 typedef struct Request {
         StringList argv, environment;
-        size_t size; /* of both */
+
         char *cwd, *caller_cwd, *workspace;
         int64_t umask;
         uint64_t timeout_ms, idle_ms;
