@@ -43,8 +43,8 @@ static void print_help(const Command *command) {
 
 void command_describe(const Command *command, Grammar *grammar) {
         grammar->operands = command->operands;
-        if (command->scope) {
-                flags_describe(command->scope, grammar);
+        if (command->launcher) {
+                flags_describe(command->launcher->scope, grammar);
                 return;
         }
         for (Option option = 0; option < OPTION_COUNT; option++)
@@ -94,10 +94,27 @@ static int parse(const Command *command, int argc, char **argv, Arguments *argum
         return 1;
 }
 
+static int launch(const Launcher *launcher, int argc, char **argv) {
+        _cleanup_flags_ Flags flags = {};
+        Error error;
+
+        int r = flags_parse(argc, argv, launcher->scope, &flags, &error);
+        if (r >= 0 && flags.help) {
+                puts(launcher->usage);
+                flags_print_help(launcher->scope);
+                return 0;
+        }
+        if (r >= 0)
+                r = launcher->perform(&flags, &error);
+        return r < 0 ? report_error(&error) : r;
+}
+
 int command_execute(const Command *command, int argc, char **argv) {
         Arguments arguments = {};
         Error error;
 
+        if (command->launcher)
+                return launch(command->launcher, argc, argv);
         if (command->main)
                 return command->main(argc, argv);
 

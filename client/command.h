@@ -26,6 +26,13 @@ typedef struct Arguments {
         char **operands;                   /* ends with NULL */
 } Arguments;
 
+/* A command that takes the options of flags.h. */
+typedef struct Launcher {
+        FlagScope scope;
+        const char *usage;
+        int (*perform)(const Flags *flags, Error *error); /* as a Command's */
+} Launcher;
+
 typedef struct Command {
         const char *name, *operands, *summary;
         unsigned options; /* a set of TAKES() */
@@ -34,7 +41,7 @@ typedef struct Command {
         int (*perform)(const Arguments *arguments, Error *error);
         /* Instead, for a command that reads its own command line. argv[0] is its name. */
         int (*main)(int argc, char **argv);
-        FlagScope scope; /* the options that `main` takes, if they are those of flags.h */
+        const Launcher *launcher; /* instead of either */
 } Command;
 
 /* argv[0] is the command's name. Returns the exit status. */
@@ -42,10 +49,7 @@ int command_execute(const Command *command, int argc, char **argv);
 
 void command_describe(const Command *command, Grammar *grammar);
 
-int command_run(int argc, char **argv);
-int command_start(int argc, char **argv);
-int command_exec(int argc, char **argv);
-int command_mcp(int argc, char **argv);
+extern const Launcher command_run, command_start, command_exec, command_mcp;
 int command_attach(const Arguments *arguments, Error *error);
 int command_top(const Arguments *arguments, Error *error);
 int command_pause(const Arguments *arguments, Error *error);

@@ -13,12 +13,11 @@
 #include "proto/text.h"
 
 static const Command commands[] = {
-        { "run", "COMMAND [ARG...]", "Run a command in a session of its own", .main = command_run,
-          FLAGS_RUN },
-        { "start", "[COMMAND [ARG...]]", "Start a lasting session, and print its id", .main = command_start,
-          FLAGS_START },
-        { "exec", "SESSION COMMAND [ARG...]", "Run a command in a lasting session", .main = command_exec,
-          FLAGS_EXEC },
+        { "run", "COMMAND [ARG...]", "Run a command in a session of its own", .launcher = &command_run },
+        { "start", "[COMMAND [ARG...]]", "Start a lasting session, and print its id",
+          .launcher = &command_start },
+        { "exec", "SESSION COMMAND [ARG...]", "Run a command in a lasting session",
+          .launcher = &command_exec },
         { "attach", "SESSION", "Use the terminal of a lasting session's command; Ctrl-] d detaches", 0, 1, 1,
           command_attach },
         { "ps", "", "List sessions", TAKES(OPTION_ALL) | TAKES(OPTION_ENDED) | TAKES(OPTION_JSON), 0, 0,
@@ -53,7 +52,7 @@ static const Command commands[] = {
           command_approve },
         { "reject", "REQUEST", "Refuse a waiting connection or command", 0, 1, 1, command_reject },
         { "mcp", "", "Serve the Model Context Protocol, with tools that work in a session",
-          .main = command_mcp, FLAGS_MCP },
+          .launcher = &command_mcp },
         { "policy", "", "List, show, check and explain policies", .main = command_policy },
         { "doctor", "", "Say what this host can enforce, and how to fix what it cannot", TAKES(OPTION_JSON),
           0, 0, command_doctor },

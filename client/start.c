@@ -1,7 +1,5 @@
 /* `sbxctl start`: a session that outlives its client. */
 
-#include <stdio.h>
-
 #include "client/call.h"
 #include "client/command.h"
 #include "client/launch.h"
@@ -22,18 +20,10 @@ static int start_session(const Flags *flags, Error *error) {
         return r;
 }
 
-int command_start(int argc, char **argv) {
-        _cleanup_flags_ Flags flags = {};
-        Error error;
-
-        if (flags_parse(argc, argv, FLAGS_START, &flags, &error) < 0)
-                return report_error(&error);
-        if (flags.help) {
-                puts("Usage: sbxctl start [OPTIONS] [[--] COMMAND [ARG...]]\n"
-                     "       sbxctl start [OPTIONS] -c TEXT\n\n"
-                     "Start a lasting session, and print its id. It ends with its command, if it has one.\n");
-                flags_print_help(FLAGS_START);
-                return 0;
-        }
-        return start_session(&flags, &error) < 0 ? report_error(&error) : 0;
-}
+const Launcher command_start = {
+        FLAGS_START,
+        "Usage: sbxctl start [OPTIONS] [[--] COMMAND [ARG...]]\n"
+        "       sbxctl start [OPTIONS] -c TEXT\n\n"
+        "Start a lasting session, and print its id. It ends with its command, if it has one.\n",
+        start_session
+};

@@ -90,22 +90,20 @@ static int run_server(const Flags *flags, Error *error) {
         return r;
 }
 
-int command_mcp(int argc, char **argv) {
-        _cleanup_flags_ Flags flags = {};
-        Error error;
+static int serve_mcp(const Flags *flags, Error *error) {
+        if (flags->operands.count > 0)
+                return error_set(
+                        error, ERROR_INVALID,
+                        "mcp takes no command; to confine another MCP server, use `sbxctl run COMMAND`");
 
-        if (flags_parse(argc, argv, FLAGS_MCP, &flags, &error) < 0)
-                return report_error(&error);
-        if (flags.help) {
-                puts("Usage: sbxctl mcp [OPTIONS]\n\n"
-                     "Serve the Model Context Protocol on standard input and output. Its tools run commands and\n"
-                     "read, write and list files in one session, which ends with the server.\n");
-                flags_print_help(FLAGS_MCP);
-                return 0;
-        }
-        if (flags.operands.count > 0) {
-                report("mcp takes no command; to confine another MCP server, use `sbxctl run COMMAND`");
-                return EXIT_SANDBOX;
-        }
-        return run_server(&flags, &error) < 0 ? report_error(&error) : 0;
+        int r = run_server(flags, error);
+        return r < 0 ? r : 0;
 }
+
+const Launcher command_mcp = {
+        FLAGS_MCP,
+        "Usage: sbxctl mcp [OPTIONS]\n\n"
+        "Serve the Model Context Protocol on standard input and output. Its tools run commands and\n"
+        "read, write and list files in one session, which ends with the server.\n",
+        serve_mcp
+};

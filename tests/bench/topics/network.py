@@ -52,7 +52,7 @@ def measure(bench, alice):
     with small_internet():
         bench.compare(f"download of {DOWNLOAD_MIB} MiB", "MiB/s",
                       contenders(speed, [*curl, "-o", "/dev/null", f"web.test:8080/{DOWNLOAD_MIB}"]),
-                      rounds=7, target=at_least(0.4))
+                      rounds=7, target=at_least(0.5))
         bench.compare("300 new connections", "ms",
                       contenders(milliseconds, [*curl, "web.test:8080/0?[1-300]"]),
                       rounds=21, target=at_most(2.5))

@@ -20,7 +20,7 @@ def measure_exec(bench, alice):
     bench.compare("`true`, by sbxctl exec", "ms", {
         "native": lambda: stopwatch(alice, ["true"], runs=20) / 20,
         "sbxctl exec": lambda: stopwatch(alice, [SBXCTL, "exec", session, "true"], runs=20) / 20,
-    }, rounds=25, target=at_most(3))
+    }, rounds=25, target=at_most(2.5))
 
     with alice.connect() as rpc:
         def by_rpc():
@@ -33,7 +33,7 @@ def measure_exec(bench, alice):
         bench.compare("`true`, by session.exec and session.wait", "ms", {
             "native": lambda: stopwatch(alice, ["true"], runs=20) / 20,
             "session.exec": lambda: sum(milliseconds(by_rpc) for _ in range(20)) / 20,
-        }, rounds=25, target=at_most(3))
+        }, rounds=25, target=at_most(2.5))
 
 
 def measure_pause(bench, alice):
