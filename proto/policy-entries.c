@@ -84,7 +84,8 @@ static int check_wildcards(const char *text, Error *error) {
                         brace = bracket = set = wild = false;
                 set |= bracket && *p == ']';
                 wild |= *p == '*' || *p == '?';
-                choice = (brace && *p == ',') || (set && wild) || (bracket && *p == '-' && p[-2] == '[');
+                choice = (brace && *p == ',') || (set && wild) ||
+                         (bracket && *p == '-' && p > text + 1 && p[-2] == '[');
                 brace = *p == '{' || (brace && *p != '}');
                 bracket = *p == '[' || (bracket && *p != ']');
         }
@@ -114,10 +115,27 @@ static int check_slips(const char *text, Error *error) {
         return 0;
 }
 
-int entry_pattern(const char *text, char **ret, Error *error) {
-        int r = check_wildcards(text, error);
+/* The normal form of "./ a /" has spaces at its ends, which would read back as a slip. */
+static char *escape_outer_spaces(const char *pattern) {
+        char *escaped = must(malloc(strlen(pattern) + 3)), *end = escaped;
 
-        return r < 0 || (r = check_slips(text, error)) < 0 ? r : entry_path(text, ret, error);
+        for (const char *p = pattern; *p; *end++ = *p++)
+                if (*p == '\\')
+                        *end++ = *p++;
+                else if (isspace((uint8_t) *p) && (p == pattern || !p[1]))
+                        *end++ = '\\';
+        *end = '\0';
+        return escaped;
+}
+
+int entry_pattern(const char *text, char **ret, Error *error) {
+        _cleanup_free_ char *normal = NULL;
+
+        int r = check_wildcards(text, error);
+        if (r < 0 || (r = check_slips(text, error)) < 0 || (r = entry_path(text, &normal, error)) < 0)
+                return r;
+        *ret = escape_outer_spaces(normal);
+        return 0;
 }
 
 int entry_protected_pattern(const char *text, char **ret, Error *error) {

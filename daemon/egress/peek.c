@@ -204,6 +204,15 @@ static bool names_version(Bytes line) {
         return memmem(line.data, line.length, "HTTP/", strlen("HTTP/"));
 }
 
+/* `rest` starts at a NUL in what looks like a request line, which some servers read past. */
+static Peek peek_after_nul(Bytes rest, bool ended, bool full) {
+        Bytes line = first_line(rest);
+
+        if (names_version(line) || (line.length == rest.length && full))
+                return PEEK_MALFORMED;
+        return line.length == rest.length && !ended ? PEEK_UNSURE : PEEK_NAMELESS;
+}
+
 /* Only the end of its first line tells HTTP from other protocols of text. */
 static Peek peek_http(Bytes opening, bool ended, PeekedName *name) {
         bool full = opening.length == PEEK_LENGTH_MAX;
@@ -222,7 +231,7 @@ static Peek peek_http(Bytes opening, bool ended, PeekedName *name) {
         if (opening.length == 0 && !ended)
                 return PEEK_UNSURE;
         if (opening.length > 0 && opening.data[0] == '\0' && target.length > 0 && target.data[0] == '/')
-                return names_version(first_line(opening)) ? PEEK_MALFORMED : PEEK_NAMELESS;
+                return names_version(line) ? PEEK_MALFORMED : peek_after_nul(opening, ended, full);
         if (!names_version(line))
                 return PEEK_NAMELESS;
         if (memchr(line.data, '\r', line.length - 1))

@@ -22,10 +22,12 @@ static bool ends_with_empty_line(const char *text, size_t length) {
 }
 
 static int parse_status(const char *text) {
-        const char *space = strchr(text, ' ');
-        long status = startswith(text, "HTTP/") && space ? strtol(space, NULL, 10) : 0;
+        const char *code = text + strcspn(text, " \n");
 
-        return status >= 100 && status <= 999 ? (int) status : -EPROTO;
+        code += strspn(code, " ");
+        if (!startswith(text, "HTTP/") || strspn(code, "0123456789") != 3 || *code == '0')
+                return -EPROTO;
+        return (int) strtol(code, NULL, 10);
 }
 
 int proxy_read_reply(int fd, ProxyReply *reply) {

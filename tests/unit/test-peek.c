@@ -152,6 +152,10 @@ TEST(a_request_in_which_a_server_could_find_another_host_is_malformed) {
 }
 
 TEST(a_nul_in_the_request_line_does_not_hide_the_host) {
+        assert_int_equal(peek(BYTES("GET /a\0"), false, NULL), PEEK_UNSURE);
+        assert_int_equal(peek(BYTES("GET /a\0 b\n"), false, NULL), PEEK_NAMELESS);
+        assert_int_equal(peek(BYTES("GET / HTTP/1.1\0\r\nHost: b.example\r\n\r\n"), false, NULL),
+                         PEEK_MALFORMED);
         assert_int_equal(peek(BYTES("GET /\0 HTTP/1.1\r\nHost: b.example\r\n\r\n"), false, NULL),
                          PEEK_MALFORMED);
 }
@@ -160,7 +164,11 @@ TEST(padding_cannot_push_the_host_out_of_sight) {
         static const struct {
                 const char *start;
                 char padding;
-        } openings[] = { { "GET /", 'x' }, { "GET ", ' ' }, { "GET / HTTP/1.1\r\nX: ", 'x' }, { "", '\n' } };
+        } openings[] = { { "GET /", 'x' },
+                         { "GET ", ' ' },
+                         { "GET / HTTP/1.1\r\nX: ", 'x' },
+                         { "", '\n' },
+                         { "GET /", '\0' } };
         static uint8_t padded[PEEK_LENGTH_MAX];
 
         FOREACH_ARRAY(opening, openings) {

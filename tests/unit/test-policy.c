@@ -229,6 +229,17 @@ TEST(nothing_brings_back_what_the_administrator_drops) {
         assert_environment(policy, "['CORP_A=1', 'C=1']", "['C=1']", "['CORP_A', 'CORP_B']");
 }
 
+TEST(the_normal_form_of_an_odd_pattern_reads_back) {
+        static const char normal[] = "['\\\\ a\\\\ ', 'b\\\\\\\\\\\\ ', '[-']";
+        _cleanup_free_ char *printed = xasprintf("{'extends': [], 'files': {'hide': %s}}", normal);
+        _cleanup_policy_ Policy *policy =
+                policy_of("{'extends': [], 'files': {'hide': ['./ a /', 'b\\\\\\\\ /.', '[-']}}");
+        _cleanup_policy_ Policy *again = policy_of(printed);
+
+        assert_key(policy, "files", "hide", normal);
+        assert_key(again, "files", "hide", normal);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_policy_with_no_base_grants_nothing),
@@ -245,6 +256,7 @@ int main(void) {
                 cmocka_unit_test(keep_beats_drop_and_set_replaces),
                 cmocka_unit_test(strict_keeps_a_short_list_that_the_caller_can_shorten),
                 cmocka_unit_test(nothing_brings_back_what_the_administrator_drops),
+                cmocka_unit_test(the_normal_form_of_an_odd_pattern_reads_back),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

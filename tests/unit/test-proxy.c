@@ -59,6 +59,8 @@ TEST(refusals_nonsense_and_endless_replies_are_told_apart) {
 
         assert_int_equal(reply_with(&pair, "HTTP/1.0 407 Who?\n\n", &(ProxyReply){}), 407);
         assert_int_equal(reply_with(&pair, "SMTP 200 hello\r\n\r\n", &(ProxyReply){}), -EPROTO);
+        assert_int_equal(reply_with(&pair, "HTTP/1.1\r\nAge: 200\r\n\r\n", &(ProxyReply){}), -EPROTO);
+        assert_int_equal(reply_with(&pair, "HTTP/1.1 \n+200\n\n", &(ProxyReply){}), -EPROTO);
         assert_int_equal(reply_with(&pair, memset(endless, 'x', PROXY_REPLY_MAX), &(ProxyReply){}),
                          -EMSGSIZE);
         closep(&pair.proxy);
