@@ -1,0 +1,102 @@
+/* A line from a client, through the daemon's dispatch to the warden's decoding. The connection and the table
+ * of methods are this file's, so that no session starts. Each request that has an id gets one answer. */
+#include "tests/fuzz/fuzz.h"
+
+#include <limits.h>
+
+#include "daemon/server/call.h"
+#include "daemon/warden/request.h"
+
+static json_object *answer;
+
+Connection *connection_ref(Connection *connection) {
+        connection->references++;
+        return connection;
+}
+
+void connection_unref(Connection *connection) {
+        connection->references--;
+}
+
+void connection_send(_unused_ Connection *connection, json_object *message, _unused_ FdList *fds) {
+        require(!answer);
+        answer = transmitted(message);
+        json_object_put(message);
+}
+
+void user_discard(_unused_ User *user, FdList *fds) {
+        fds_done(fds);
+}
+
+static const char *const methods[] = {
+        [REQUEST_RUN] = "session.run",
+        [REQUEST_START] = "session.start",
+        [REQUEST_EXEC] = "session.exec",
+};
+
+static void require_usable(RequestKind kind, const Request *request) {
+        const char *paths[] = { request->cwd, request->caller_cwd, request->workspace };
+
+        require(request->argv.count > 0 || kind == REQUEST_START);
+        require(request->cwd || kind == REQUEST_EXEC);
+        require(request->umask >= 0 && request->umask <= 0777 && request->tty_streams < 1 << STREAMS);
+        FOREACH_ARRAY(path, paths)
+                require(!*path || (**path == '/' && strlen(*path) < PATH_MAX));
+        FOREACH_LIST(variable, &request->environment)
+                require(strchr(*variable, '='));
+}
+
+static int decode(Call *call, Error *error) {
+        _cleanup_json_ json_object *order = json_new_object();
+        _cleanup_(request_done) Request request = REQUEST_EMPTY;
+        RequestKind kind = REQUEST_RUN;
+
+        while (!streq(methods[kind], call->method))
+                kind++;
+        json_set(order, "params", json_object_get(call->params));
+
+        int r = request_decode(kind, order, &(FdList){}, 022, &request, error);
+        if (r < 0)
+                return r;
+        require_usable(kind, &request);
+        call_succeed(call, json_new_strings(&request.argv));
+        return 0;
+}
+
+Method method_find(const char *name, const char **ret_name, Error *error) {
+        FOREACH_ARRAY(method, methods)
+                if (streq(*method, name)) {
+                        *ret_name = *method;
+                        return decode;
+                }
+        error_format(error, ERROR_UNSUPPORTED, 0, "there is no method '%.80s'", name);
+        return NULL;
+}
+
+static void require_response(json_object *response) {
+        require(json_object_object_get_ex(response, "id", NULL));
+        require(!json_get(response, "result") != !json_get_string(json_get(response, "error"), "message"));
+}
+
+void fuzz(const char *data, size_t size) {
+        _cleanup_json_ json_object *sent = NULL;
+        User user = { .quota.buffered = MIB };
+        Connection connection = { .user = &user };
+        size_t owed = 0;
+
+        calls_dispatch(&connection, &(Line){ (char *) data, size });
+        require(connection.references == 0 && user.buffered == 0);
+
+        _cleanup_json_ json_object *received = TAKE_PTR(answer);
+        if (json_parse(data, size, &sent, &(Error){}) < 0)
+                require(received || strspn(data, " \t\r") == size);
+        require(received || !json_get(sent, "id"));
+        for (size_t i = 0; i < json_length(sent); i++)
+                owed += !!json_get(json_object_array_get_idx(sent, i), "id");
+        for (size_t i = 0; i < json_length(received); i++)
+                require_response(json_object_array_get_idx(received, i));
+        if (json_object_is_type(received, json_type_object))
+                require_response(received);
+        else
+                require(json_length(received) >= owed && json_length(received) <= json_length(sent));
+}
