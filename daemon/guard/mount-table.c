@@ -23,6 +23,17 @@ static char *unescape(const char *field) {
         return text;
 }
 
+static bool is_kernels(const char *line) {
+        static const char *const types[] = { "proc ",   "sysfs ",   "cgroup ",  "cgroup2 ",    "mqueue ",
+                                             "devpts ", "debugfs ", "tracefs ", "securityfs ", "bpf " };
+        const char *dash = strstr(line, " - ");
+
+        FOREACH_ARRAY(type, types)
+                if (dash && startswith(dash + strlen(" - "), *type))
+                        return true;
+        return false;
+}
+
 void mount_table_done(Mounts *mounts) {
         FOREACH_LIST(mount, mounts)
                 free(mount->path);
@@ -41,11 +52,12 @@ int mount_table_read(Mounts *ret) {
 
                 FOREACH_ARRAY(field, fields)
                         *field = strsep(&line, " ");
+
                 if (!line)
                         return -EBADMSG;
                 LIST_APPEND(&mounts) =
                         (Mount){ strtoull(fields[0], NULL, 10), strtoull(fields[1], NULL, 10),
-                                 unescape(fields[4]), .proc = strstr(line, " - proc ") != NULL };
+                                 unescape(fields[4]), is_kernels(line), strstr(line, " - proc ") != NULL };
         }
         *ret = TAKE(mounts, (Mounts){});
         return 0;

@@ -9,7 +9,7 @@
 typedef struct Mount {
         uint64_t id, parent;
         char *path;
-        bool proc;
+        bool kernel, proc; /* it shows the state of the kernel or of processes; it is a /proc */
 } Mount;
 
 struct Mounts {

@@ -1,6 +1,7 @@
 /* Process 1: builds the session, gives up root, starts the keeper and becomes the guard. */
 #include <fcntl.h>
 #include <linux/keyctl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -105,7 +106,11 @@ static int receive_plan(Init *init, Error *error) {
         for (int stream = 0; stream < STREAMS; stream++)
                 sandbox->stdio[stream] = message_take_fd(sandbox->plan, stream_name(stream), &fds);
         sandbox->context = plan_context(sandbox->site, sandbox->plan);
-        return policy_unpack(json_get(sandbox->plan, "policy"), &sandbox->policy, error);
+        r = policy_unpack(json_get(sandbox->plan, "policy"), &sandbox->policy, error);
+        /* It is large, and guard and keeper would each carry it for as long as the session lasts. */
+        if (!json_get(sandbox->plan, "draft"))
+                json_object_object_del(sandbox->plan, "policy");
+        return r;
 }
 
 static int mount_draft(Init *init, Error *error) {
@@ -186,6 +191,7 @@ static int start_keeper(Init *init, Error *error) {
         Sandbox *sandbox = init->sandbox;
         int handover[2];
 
+        malloc_trim(0);
         if (pipe2(handover, O_CLOEXEC | O_NONBLOCK) < 0)
                 return error_errno(error, errno, "cannot make a pipe");
         init->keeper = process_fork(CLONE_FILES, -EBADF, &init->keeper_pidfd);
@@ -257,6 +263,7 @@ static const struct {
         { "give up root inside", drop_root },
         { "restrict the guard's files", restrict_files },
         { "report to the warden", report_built },
+
         { "start the keeper", start_keeper },
         { "become the guard", become_guard },
         { "take the listener", take_listener },

@@ -2,13 +2,14 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <limits.h>
+
 #include <linux/openat2.h>
-#include <mntent.h>
+
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "daemon/guard/mount-table.h"
 #include "proto/file.h"
 
 const Device devices[DEVICE_COUNT] = {
@@ -105,19 +106,14 @@ int sys_mount(Tree *tree, CgroupViews *views, Error *error) {
 }
 
 int kernel_mounts_find(StringList *ret, Error *error) {
-        static const char *const types[] = { "proc",   "sysfs",   "cgroup",  "cgroup2",    "mqueue",
-                                             "devpts", "debugfs", "tracefs", "securityfs", "bpf" };
-        FILE *table = setmntent("/proc/self/mounts", "re");
-        char buffer[8 * PATH_MAX];
-        struct mntent entry;
+        _cleanup_(mount_table_done) Mounts mounts = {};
 
-        if (!table)
-                return error_errno(error, errno, "cannot list the host's mounts");
-        while (getmntent_r(table, &entry, buffer, sizeof(buffer)))
-                FOREACH_ARRAY(type, types)
-                        if (streq(entry.mnt_type, *type))
-                                strings_add(ret, entry.mnt_dir);
-        endmntent(table);
+        int r = mount_table_read(&mounts);
+        if (r < 0)
+                return error_errno(error, r, "cannot list the host's mounts");
+        FOREACH_LIST(mount, &mounts)
+                if (mount->kernel)
+                        strings_add(ret, mount->path);
         return 0;
 }
 
