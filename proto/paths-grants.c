@@ -47,8 +47,10 @@ static PathBound resolve_bound(const PathRules *rules, const Bound *bound) {
                 bool trusted = true;
                 FOREACH_LIST(link, &resolved.links)
                         trusted = trusted && link->owner == 0;
-                if (trusted)
-                        strings_add(&result.paths, resolved.path);
+                if (!trusted)
+                        continue;
+                strings_add(&result.paths, resolved.path);
+                strings_take(&result.names, path_join(anchor, rest));
         }
         return result;
 }
@@ -89,8 +91,10 @@ static void clamp(PathRules *rules, const char *path, const PolicyEntry *entry, 
         const PathBound *bound = write && rules->most_write.set ? &rules->most_write : &rules->most_read;
 
         FOREACH_LIST(part, &bound->paths)
-                if (path_beneath(*part, path))
+                if (path_beneath(*part, path)) {
                         paths_imply_grant(rules, *part, entry, write);
+                        strings_add(&rules->clamped, bound->names.items[part - bound->paths.items]);
+                }
 }
 
 static int above_ceiling(const char *key, const PolicyEntry *entry, const char *path, const char *bound,
@@ -206,6 +210,7 @@ static int add_sockets(PathRules *rules, Error *error) {
                 if ((r = add_socket(rules, &bound, entry, error)) < 0)
                         break;
         strings_done(&bound.paths);
+        strings_done(&bound.names);
         return r;
 }
 

@@ -419,5 +419,11 @@ int paths_build_places(PathRules *rules, Error *error) {
         place_links(rules, &rules->home);
         FOREACH_LIST(grant, &rules->grants)
                 place_links(rules, &grant->at);
+        FOREACH_LIST(name, &rules->clamped) {
+                _cleanup_resolved_ Resolved at = resolve_path(*name);
+
+                if (shows_host(path_rules_place_of(rules, at.path)))
+                        place_links(rules, &at);
+        }
         return paths_place_devices(rules, error);
 }

@@ -31,6 +31,7 @@ typedef struct Restriction {
 typedef struct PathBound {
         bool set;
         StringList paths;
+        StringList names; /* of the same, before links were followed */
 } PathBound;
 
 struct PathRules {
@@ -39,6 +40,7 @@ struct PathRules {
         Resolved home, account_home; /* `path` is NULL if there is none */
         StringList sealed, sockets;
         PathBound most_read, most_write;
+        StringList clamped; /* the ceiling's names for what it leaves of a default, such as /lib64 */
         struct {
                 Grant *items;
                 size_t count;

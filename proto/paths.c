@@ -67,6 +67,9 @@ void path_rules_free(PathRules *rules) {
         resolved_done(&rules->account_home);
         strings_done(&rules->sealed);
         strings_done(&rules->sockets);
+        strings_done(&rules->clamped);
+        strings_done(&rules->most_read.names);
+        strings_done(&rules->most_write.names);
         strings_done(&rules->most_read.paths);
         strings_done(&rules->most_write.paths);
         free(rules);
