@@ -147,7 +147,8 @@ static int attend_once(StandIn *self, Error *error) {
 
         streams_poll(&self->streams, &fds[STREAMS]);
         if (poll(fds, COUNT, poll_sooner(timeout, waiter_timeout(&self->waiter))) < 0 && errno != EINTR)
-                return error_errno(error, errno, "cannot wait for the session");
+                /* EINVAL: the array is longer than RLIMIT_NOFILE. */
+                return error_errno(error, errno == EINVAL ? EMFILE : errno, "cannot wait for the session");
 
         relay_advance(&self->relay, &fds[RELAY]);
         streams_advance(&self->streams);

@@ -110,10 +110,19 @@ and gives it a private keyring. Leave these options off:
 *PrivateNetwork=*, *IPAddressDeny=*
 	They cut off the hosts that policies allow.
 
+# WHEN RESOURCES RUN OUT
+
+A session that cannot be built or whose log cannot be started, for lack of
+descriptors, disk space, processes or memory, is refused with that cause.
+
+The daemon needs a descriptor for each session and each connection. Within 64 of
+its limit (*LimitNOFILE=*) it turns new connections away, and root's within 32.
+If it cannot allocate memory, it tells its clients and exits with status 125;
+sessions go on, as after a crash.
+
 # LOGS
 
-Each session has a log, described in *sandboxd-protocol*(7). A session whose log
-cannot be started, as on a full disk, is refused.
+Each session has a log, described in *sandboxd-protocol*(7).
 
 Starts, exits and a session's first 200 or so denials also go to the journal:
 

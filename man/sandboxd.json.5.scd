@@ -164,8 +164,9 @@ With *memory* or *pids* set, sessions are refused on a host that lacks that
 cgroup controller. CPU time needs no key: under contention each user gets an
 equal share, however many sessions they run.
 
-Disk space is measured in the background: at least once a minute while sessions
-run, and more often as *cache* or *drafts* fills. A fast writer can overshoot in between,
+Disk space is measured in the background: at least once a minute while a user's
+sessions use the CPU, and more often as *cache* or *drafts* fills. While they sleep,
+only their CPU counter is read that often. A fast writer can overshoot in between,
 and a session whose log cannot be written ends. So leave room on the disk for
 every user's quotas, or set a hard bound: cached files belong to their user, so
 the user quotas of the file system that holds _/var/lib/sandboxd_ apply to them.

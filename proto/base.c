@@ -14,9 +14,13 @@ void closep(int *fd) {
         errno = saved;
 }
 
+void (*before_memory_exit)(void);
+
 void *must(void *allocation) {
         if (allocation)
                 return allocation;
+        if (before_memory_exit)
+                before_memory_exit();
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
         _exit(125);
 }

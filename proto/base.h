@@ -71,8 +71,15 @@ static inline int negative_errno(long result) {
         return result < 0 ? -errno : (int) result;
 }
 
+/* Whether a negative errno tells of this process or machine, and nothing of the thing that was asked for. */
+static inline bool is_shortage(int result) {
+        return result == -EMFILE || result == -ENFILE || result == -ENOMEM;
+}
+
 /* Passes on the result of an allocation, or ends the process if it is NULL. */
 void *must(void *allocation) __attribute__((returns_nonnull));
+/* If set, must() calls it first. It may not allocate. */
+extern void (*before_memory_exit)(void);
 void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) _printf_(1, 2) __attribute__((returns_nonnull));

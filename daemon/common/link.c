@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include "daemon/common/message.h"
+
 typedef struct Parcel {
         STAILQ_ENTRY(Parcel) next;
         char *text;
@@ -165,9 +167,16 @@ int link_send(Link *link, json_object *message, FdList *fds) {
 
 json_object *line_take_message(Line *line, FdList *ret_fds) {
         json_object *message = NULL;
-        Error ignored;
+        Error error;
 
-        (void) json_parse(line->text, line->length, &message, &ignored);
+        (void) json_parse(line->text, line->length, &message, &error);
+        if (line->fds_lost && json_object_is_type(message, json_type_object)) {
+                error_format(&error, ERROR_SETUP_FAILED, EMFILE, "%s cannot receive descriptors",
+                             program_invocation_short_name);
+
+                _cleanup_json_ json_object *failure = message_failure(&error);
+                json_set(message, "error", json_object_get(json_get(failure, "error")));
+        }
         if (ret_fds)
                 *ret_fds = TAKE(line->fds, (FdList){});
         line_done(line);

@@ -46,7 +46,8 @@ void link_drain(Link *link);
  * peer can no longer receive is dropped. -EMSGSIZE for a message that is longer than a line may be. */
 int link_send(Link *link, json_object *message, FdList *fds);
 
-/* Parses and frees a line from one of our own processes. NULL if it is not JSON. */
+/* Parses and frees a line from one of our own processes. NULL if it is not JSON. If descriptors were lost on
+ * the way, it gains an `error` for rpc_check(). */
 json_object *line_take_message(Line *line, FdList *ret_fds);
 
 /* close() for a socket that an untrusted peer could send to. The process must handle SIGALRM. */

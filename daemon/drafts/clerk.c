@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/common/process.h"
 #include "daemon/drafts/live.h"
 #include "daemon/drafts/store.h"
@@ -180,6 +181,7 @@ int clerk_main(void) {
         json_object *answer = message_new("answer");
         Error error;
 
+        last_words_to(WARDEN_LINK_FD);
         signals_reset();
         signal(SIGPIPE, SIG_IGN);
         prctl(PR_SET_NAME, CLERK_NAME);

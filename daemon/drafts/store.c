@@ -200,6 +200,10 @@ uint64_t store_measure(int draft) {
         _cleanup_close_ int state = beneath_open(draft, CURRENT, O_PATH | O_DIRECTORY);
         uint64_t bytes = top < 0 && top != -ENOENT ? UNMEASURABLE : layer_bytes(&layer) + ledger_bytes(state);
 
+        if (is_shortage(top)) {
+                unlinkat(draft, "size.json", 0);
+                return 0;
+        }
         for (size_t i = 0; i < json_length(snapshots); i++)
                 bytes += (uint64_t) json_get_int(json_object_array_get_idx(snapshots, i), "size", 0);
         json_set_int(size, "bytes", (int64_t) bytes);

@@ -53,7 +53,8 @@ int state_list(int parent, const char *name, Layer *layer);
 /* Makes or replaces the state `name` in `parent`. `record`, a snapshot's, may be NULL; it gains the size. */
 int state_copy(int source, int parent, const char *name, json_object *record);
 
-/* Measures a draft, and notes the result. A layer that cannot be measured counts as too large. */
+/* Measures a draft, and notes the result. A layer that cannot be measured counts as too large,
+ * unless only a shortage is to blame: then it has no size until the next sweep. */
 uint64_t store_measure(int draft);
 /* What all of a user's drafts took when they were last measured; and the refusal if that is too much. */
 uint64_t store_usage(int all);

@@ -123,5 +123,5 @@ int hidden_start(Guard *guard, Error *error) {
         pthread_t thread;
 
         int r = guard->setup.opens < 0 ? 0 : thread_start(answer_opens, guard, &thread);
-        return r < 0 ? error_errno(error, r, "cannot start the thread that hides files") : 0;
+        return r < 0 ? error_errno(error, r, "cannot start a thread, for lack of memory or processes") : 0;
 }

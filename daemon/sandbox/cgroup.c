@@ -177,14 +177,27 @@ int cgroup_join(const CgroupGrip *grip, Error *error) {
         return 0;
 }
 
-int64_t cgroup_count(const CgroupGrip *grip, Counter counter) {
-        const char *key = counters[counter][grip->version == 2].key;
+static int64_t read_counter(int fd, const char *key) {
         char text[1024] = "";
 
-        if (pread(grip->counters[counter], text, sizeof(text) - 1, 0) <= 0 || !strstr(text, key))
+        if (pread(fd, text, sizeof(text) - 1, 0) <= 0 || !strstr(text, key))
                 return -1;
-        return strtoll(strstr(text, key) + strlen(key), NULL, 10) /
-               counters[counter][grip->version == 2].divisor;
+        return strtoll(strstr(text, key) + strlen(key), NULL, 10);
+}
+
+int64_t cgroup_count(const CgroupGrip *grip, Counter counter) {
+        int64_t amount = read_counter(grip->counters[counter], counters[counter][grip->version == 2].key);
+
+        return amount < 0 ? -1 : amount / counters[counter][grip->version == 2].divisor;
+}
+
+int64_t cgroup_cpu_ns(const Cgroup *cgroup) {
+        bool second = cgroup->tree->version == 2;
+        _cleanup_close_ int fd =
+                cgroup_open(cgroup, CONTROLLER_USAGE, counters[COUNTER_CPU_MS][second].file, O_RDONLY);
+        int64_t amount = read_counter(fd, counters[COUNTER_CPU_MS][second].key);
+
+        return second && amount > 0 ? amount * 1000 : amount;
 }
 
 int cgroup_freeze(const CgroupGrip *grip, bool frozen) {

@@ -80,6 +80,8 @@ int cgroup_join(const CgroupGrip *grip, Error *error);
 int cgroup_freeze(const CgroupGrip *grip, bool frozen);
 /* Negative if this host does not count it. */
 int64_t cgroup_count(const CgroupGrip *grip, Counter counter);
+/* The same for CPU time, unrounded, of any cgroup. */
+int64_t cgroup_cpu_ns(const Cgroup *cgroup);
 
 /* A descriptor that has an edge-triggered EPOLLIN or EPOLLPRI event when the limit is hit. Version 1 tells
  * of memory a moment before it kills. */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/common/process.h"
 #include "daemon/common/steps.h"
 #include "daemon/sandbox/identity.h"
@@ -105,6 +106,7 @@ void command_exec(const Command *command) {
         Launch launch = { command };
         Error error;
 
+        last_words_to(command->link);
         if (STEPS_RUN(steps, &launch, command->sandbox->site->failing_step, &error) < 0) {
                 message_send(command->link, message_failure(&error), NULL);
                 _exit(EXIT_FAILURE);

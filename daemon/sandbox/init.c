@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/common/message.h"
 #include "daemon/common/process.h"
 #include "daemon/common/steps.h"
@@ -170,10 +171,14 @@ static int restrict_files(Init *init, Error *error) {
 /* The warden holds the fanotify group too, because closing it would let waiting opens through. */
 static int report_built(Init *init, Error *error) {
         Sandbox *sandbox = init->sandbox;
-        json_object *message = message_new("built");
         _cleanup_(fds_done) FdList fds = {};
 
-        message_put_fd(message, "opens", &fds, sandbox->opens < 0 ? -EBADF : dup(sandbox->opens));
+        int opens = sandbox->opens < 0 ? -EBADF : dup(sandbox->opens);
+        if (opens < 0 && sandbox->opens >= 0)
+                return error_errno(error, errno, "cannot share the fanotify group");
+
+        json_object *message = message_new("built");
+        message_put_fd(message, "opens", &fds, opens);
         message_put_fd(message, "cache_lock", &fds, TAKE_FD(sandbox->cache_lock));
         draft_hand_over(&init->draft, message, &fds);
         if (sandbox->survey.notes) {
@@ -274,6 +279,7 @@ int init_main(Sandbox *sandbox) {
         Init init = { .sandbox = sandbox, .calls = -EBADF, .draft = DRAFT_MOUNT_EMPTY };
         Error error;
 
+        last_words_to(sandbox->init_link);
         sandbox->cache_lock = sandbox->opens = -EBADF;
         if (STEPS_RUN(steps, &init, sandbox->site->failing_step, &error) >= 0)
                 return EXIT_SUCCESS;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/common/steps.h"
 #include "daemon/sandbox/command.h"
 #include "daemon/sandbox/identity.h"
@@ -155,6 +156,8 @@ static int serve(Keeper *keeper, Error *error) {
 int keeper_main(Sandbox *sandbox, int handover) {
         Keeper keeper = { .sandbox = sandbox, .handover = handover, .status = -1 };
         Error error;
+
+        last_words_to(sandbox->keeper_link);
 
         int r = STEPS_RUN(steps, &keeper, sandbox->site->failing_step, &error);
         if (r >= 0)

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "daemon/server/call.h"
@@ -19,6 +20,9 @@
 #define TIME_BURST_MS 200
 /* A user's further sessions wait while this many are being built. */
 #define STARTING_MAX 16
+/* Descriptors that are kept for turning callers away, for calls under way and for closing logs. Root may
+ * use half, to stop sessions. */
+#define RESERVED_FDS 64
 
 Connection *connection_ref(Connection *connection) {
         connection->references++;
@@ -325,6 +329,33 @@ static void admit(Task *task) {
         settle(connection);
 }
 
+/* Clients that wait for a session take this kind as a cue to connect again. */
+#define REFUSAL_FOR_NOW(text) \
+        "{\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{\"code\":-32000,\"message\":\"" text \
+        "\",\"data\":{\"kind\":\"over_quota\"}}}\n"
+
+static void turn_away(int fd, const char *line) {
+        channel_write(fd, line, strlen(line), NULL, MSG_DONTWAIT);
+        close_untrusted(&fd);
+}
+
+void connections_report_no_memory(const Server *server) {
+        static const char line[] = REFUSAL_FOR_NOW("the daemon is out of memory, and ends; try again");
+        const Connection *connection;
+
+        LIST_FOREACH(connection, &server->connections, next)
+                if (connection->link.queued_bytes == 0)
+                        channel_write(connection->link.fd, line, sizeof(line) - 1, NULL, MSG_DONTWAIT);
+}
+
+/* A new descriptor has the lowest free number, so all below it are taken. */
+static bool is_reserved(int fd, uid_t uid) {
+        struct rlimit files = {};
+
+        getrlimit(RLIMIT_NOFILE, &files);
+        return (rlim_t) fd + (uid == 0 ? RESERVED_FDS / 2 : RESERVED_FDS) >= files.rlim_cur;
+}
+
 void connection_accept(Server *server, int fd) {
         static const LinkHandlers handlers = { on_line, on_closed, on_progress, on_discard,
                                                .untrusted = true };
@@ -334,12 +365,12 @@ void connection_accept(Server *server, int fd) {
         if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){ sizeof(credentials) }) >= 0)
                 user = server_user(server, credentials.uid);
         if (!user || user->connections >= user->quota.connections + REFUSALS_MAX) {
-                static const char refusal[] =
-                        "{\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{\"code\":-32000,\"message\":\"you have more "
-                        "connections than quota.connections allows\",\"data\":{\"kind\":\"over_quota\"}}}\n";
-
-                channel_write(fd, refusal, sizeof(refusal) - 1, NULL, MSG_DONTWAIT);
-                close_untrusted(&fd);
+                turn_away(fd, REFUSAL_FOR_NOW("you have more connections than quota.connections allows"));
+                return;
+        }
+        if (is_reserved(fd, user->uid)) {
+                turn_away(fd,
+                          REFUSAL_FOR_NOW("the daemon has too many open files (LimitNOFILE=); try again"));
                 return;
         }
 

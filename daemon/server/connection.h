@@ -44,6 +44,8 @@ int connection_rules(Connection *connection, Rules *ret, Error *error);
 
 /* Sends session.event to all who watch this session. Borrows `params`. */
 void connections_notify(Server *server, const char *session, json_object *params);
+/* The daemon's last words. It allocates nothing. */
+void connections_report_no_memory(const Server *server);
 /* That session has ended. */
 void connections_forget(Server *server, const char *session);
 

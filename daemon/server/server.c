@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "daemon/server/rehearsal.h"
 #include "daemon/server/systemd.h"
@@ -117,6 +118,14 @@ static void on_spawner_died(_unused_ evutil_socket_t fd, _unused_ short what, vo
         event_base_loopbreak(server->events);
 }
 
+static const Server *the_server;
+
+/* Only the loop's thread may walk the connections. */
+static void on_no_memory(void) {
+        if (gettid() == getpid())
+                connections_report_no_memory(the_server);
+}
+
 /* It only has to interrupt a system call: see close_untrusted(). */
 static void on_alarm(_unused_ int number) {
 }
@@ -151,6 +160,8 @@ static void listen_for_events(Server *server, int listener) {
 
 int server_run(Server *server, int listener, Error *error) {
         sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+        the_server = server;
+        before_memory_exit = on_no_memory;
         TAILQ_INIT(&server->sessions);
         server->events = must(event_base_new());
         server->sweeper = sweeper_new(server);

@@ -104,7 +104,9 @@ static void cleared_up(Task *task) {
         _cleanup_json_ json_object *logged = TAKE_PTR(session->logged);
         Error error;
 
-        error_format(&error, ERROR_SETUP_FAILED, 0, "the session's warden died; see the daemon's log");
+        error_format(
+                &error, ERROR_SETUP_FAILED, 0,
+                "the session's warden was killed, perhaps for lack of memory, or crashed; see the daemon's log");
         if (!session->ending)
                 end(session, TAKE_PTR(logged) ?: ending_without_log("lost", LOST), &error, false);
         if (session->cgroup_result == -EBUSY && session->attempts++ < RETRIES_MAX) {
@@ -167,6 +169,15 @@ static void on_started(Session *session, json_object *message, FdList *fds) {
         call_succeed(call, result);
 }
 
+/* Its client could neither signal the command nor read the log. */
+static void abort_start(Session *session, const Error *error) {
+        Call *call = find_parked(session, AWAITING_START, 0);
+
+        session_evict(session, error->message);
+        if (call)
+                call_fail(call, error);
+}
+
 static void on_answer(Session *session, json_object *message, FdList *fds) {
         json_object *result = json_get(message, "result");
         Call *call = find_parked(session, AWAITING_ANSWER, json_get_int(message, "ticket", -1));
@@ -205,7 +216,9 @@ static void on_line(Link *link, Line *line) {
 
         if (session->ending)
                 return;
-        if (message_is(message, "started"))
+        if (message_is(message, "started") && rpc_check(message, &error) < 0)
+                abort_start(session, &error);
+        else if (message_is(message, "started"))
                 on_started(session, message, &fds);
         else if (message_is(message, "answer"))
                 on_answer(session, message, &fds);

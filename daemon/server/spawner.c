@@ -18,6 +18,7 @@ static void spawn(const char *program, int link) {
         _cleanup_free_ char *name = xstrdup(program);
         posix_spawn_file_actions_t actions;
         pid_t ignored;
+        Error error;
 #ifdef __SANITIZE_ADDRESS__
         char **variables = environ;
 #else
@@ -29,8 +30,11 @@ static void spawn(const char *program, int link) {
                            ?: posix_spawn(&ignored, "/proc/self/exe", &actions, NULL,
                                           (char *[]){ name, NULL }, variables);
         posix_spawn_file_actions_destroy(&actions);
-        if (code != 0)
-                complain("cannot start %s: %s", name, strerror(code));
+        if (code == 0)
+                return;
+        error_format(&error, ERROR_SETUP_FAILED, code, "cannot start %s", name);
+        complain("%s", error.message);
+        message_send(link, message_failure(&error), NULL);
 }
 
 static int spawner_main(const Site *site, int link) {

@@ -28,6 +28,10 @@ typedef struct Job {
         uint64_t noticed, started, rested;
         char *refusal;
 
+        /* What the last sweep found holds until `stale`, unless the user's sessions use the CPU. */
+        int64_t cpu_ns;
+        uint64_t stale, recheck_ms;
+
         /* While the child runs. */
         struct event *ended;
         int child;
@@ -90,6 +94,8 @@ static void on_answer(evutil_socket_t child, _unused_ short what, void *argument
         if (channel_poll(child, &job->answer, &result, NULL) == 0)
                 return;
         job_release_child(job);
+        if (message_is(result, "failed"))
+                json_object_put(TAKE_PTR(result));
 
         const char *refusal = json_get_string(result, "refusal");
         uint64_t now = now_ms(), due = (uint64_t) json_get_int(result, "due", HOUR_MS);
@@ -99,13 +105,16 @@ static void on_answer(evutil_socket_t child, _unused_ short what, void *argument
         job->refusal = refusal ? xstrdup(refusal) : NULL;
         job->rested = now + clamp((now - job->started) * REST_FACTOR, REST_MIN_MS, REST_MAX_MS);
 
+        job->stale = result && job->noticed < job->started ? now + due : 0;
+        job->recheck_ms =
+                clamp((uint64_t) json_get_int(result, "room", 0) / BYTES_PER_MS, REST_MIN_MS, RECHECK_MS);
+
         if (job->noticed >= job->started)
                 job_plan(job, 0);
         if (!result)
                 job_plan(job, RECHECK_MS);
         if (job->uid != EVERYONE && server_user(job->sweeper->server, job->uid)->sessions > 0)
-                job_plan(job,
-                         clamp((uint64_t) json_get_int(result, "room", 0) / BYTES_PER_MS, 0, RECHECK_MS));
+                job_plan(job, job->recheck_ms);
         if (job->uid == EVERYONE || due < HOUR_MS)
                 job_plan(job, due);
 }
@@ -145,11 +154,24 @@ static int job_start(Job *job) {
         return 0;
 }
 
+/* Sessions that have not run cannot have written. */
+static bool job_can_wait(Job *job) {
+        Cgroup cgroup = cgroup_of(&job->sweeper->server->site.cgroups, job->uid, NULL);
+        int64_t before = TAKE(job->cpu_ns, job->uid == EVERYONE ? -1 : cgroup_cpu_ns(&cgroup));
+
+        return job->cpu_ns >= 0 && job->cpu_ns == before && now_ms() + job->recheck_ms < job->stale;
+}
+
 static void on_timer(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
         Job *job = argument;
 
         job->planned = UINT64_MAX;
+        if (job_can_wait(job)) {
+                job_plan(job, job->recheck_ms);
+                return;
+        }
         job->started = now_ms();
+        job->stale = 0;
 
         int r = job_start(job);
         if (r < 0) {
@@ -179,6 +201,7 @@ static Job *job_new(Sweeper *sweeper, uid_t uid) {
 /* The last verdict is dropped: whoever stops a session to get below a quota can start the next at once. */
 static void job_notice(Job *job, uint64_t delay) {
         job->noticed = now_ms();
+        job->stale = 0;
         free(TAKE_PTR(job->refusal));
         job_plan(job, delay);
 }

@@ -4,7 +4,9 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/warden/warden.h"
+#include "proto/rpc.h"
 
 /* The memory that the set-up has left is given back, unless the command is over by then. */
 #define TRIM_AFTER_US 100000
@@ -86,7 +88,7 @@ static void serve_call(Warden *warden, json_object *call, FdList *fds) {
         FOREACH_ARRAY(service, services)
                 if (streq(service->method, json_get_string(call, "method") ?: ""))
                         serve = service->serve;
-        if (serve(warden, call, fds, &error) < 0)
+        if (rpc_check(call, &error) < 0 || serve(warden, call, fds, &error) < 0)
                 control_refuse(warden, json_get_int(call, "ticket", 0), &error);
 }
 
@@ -129,6 +131,7 @@ static void on_closed(Link *link, _unused_ int reason) {
         Warden *warden = CONTAINER_OF(link, Warden, daemon);
         Job *job;
 
+        last_words_to(-EBADF);
         link_close(link);
         if (!warden->started)
                 warden_stop(warden, "shutdown", 0);
@@ -146,6 +149,7 @@ static void on_closed(Link *link, _unused_ int reason) {
 void control_open(Warden *warden, int fd) {
         static const LinkHandlers handlers = { on_line, on_closed, on_progress };
 
+        last_words_to(fd);
         link_open(&warden->daemon, warden->events, fd, &handlers);
 }
 

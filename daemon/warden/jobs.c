@@ -108,7 +108,7 @@ static void on_timer(_unused_ evutil_socket_t fd, _unused_ short what, void *arg
         job_signal(job, "timeout", job->reason ? SIGKILL : SIGTERM);
 }
 
-static void announce_start(Job *job, pid_t pid, int pidfd) {
+static void announce_start(Job *job, pid_t pid, int pidfd, int audit_fd) {
         json_object *result = json_new_object();
         FdList fds = {};
 
@@ -124,7 +124,7 @@ static void announce_start(Job *job, pid_t pid, int pidfd) {
         json_set_text(result, "session", job->warden->session);
         json_set_int(result, "exec", job->number);
         json_set_int(result, "log_offset", (int64_t) job->log_offset);
-        message_put_fd(result, "audit_fd", &fds, fcntl(job->warden->audit_fd, F_DUPFD_CLOEXEC, STREAMS));
+        message_put_fd(result, "audit_fd", &fds, audit_fd);
         control_answer(job->warden, job->ticket, result, &fds);
 }
 
@@ -146,6 +146,11 @@ static int job_release(Job *job, pid_t pid, pid_t inner_pid, Error *error) {
 
         if (pidfd < 0)
                 return error_errno(error, errno, "cannot open the command's pidfd");
+
+        _cleanup_close_ int audit_fd =
+                job->number == MAIN_JOB ? -EBADF : fcntl(job->warden->audit_fd, F_DUPFD_CLOEXEC, STREAMS);
+        if (audit_fd < 0 && job->number != MAIN_JOB)
+                return error_errno(error, errno, "cannot share the log");
         begin_accounts(job);
         json_set_int(record, "pid", inner_pid);
         json_set(record, "argv", TAKE_PTR(job->arguments));
@@ -158,7 +163,7 @@ static int job_release(Job *job, pid_t pid, pid_t inner_pid, Error *error) {
 
         link_send(&job->link, message_new("go"), NULL);
         job->group = inner_pid;
-        announce_start(job, pid, TAKE_FD(pidfd));
+        announce_start(job, pid, TAKE_FD(pidfd), TAKE_FD(audit_fd));
         link_close(&job->link);
         if (job->timeout > 0)
                 timer_set(job->timer, job->timeout);
@@ -172,7 +177,7 @@ static void on_line(Link *link, Line *line) {
         _cleanup_json_ json_object *message = line_take_message(line, &fds);
         Error error;
 
-        if (message_is(message, "pty"))
+        if (message_is(message, "pty") && rpc_check(message, &error) >= 0)
                 job->pty = fds_take(&fds, 0);
         else if (rpc_check(message, &error) < 0 ||
                  job_release(job, sender, (pid_t) json_get_int(message, "pid", 0), &error) < 0)

@@ -133,6 +133,8 @@ static bool is_loose_socket(int fd) {
 static int check_stream(const char *name, int fd, Error *error) {
         _cleanup_close_ int beneath = openat(fd, ".", O_PATH | O_CLOEXEC);
 
+        if (beneath < 0 && is_shortage(-errno))
+                return error_errno(error, errno, "cannot examine %s", name);
         /* Unlike stat(), this gives its answer without asking a file system that may be closed to root. */
         if (beneath >= 0 || errno != ENOTDIR || (fcntl(fd, F_GETFL) & O_PATH))
                 return error_set(error, ERROR_INVALID, "stdio: %s is a folder or an O_PATH descriptor", name);

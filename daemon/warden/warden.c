@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/common/process.h"
 
 /* The message stays for good, as the site borrows from it. */
@@ -34,6 +35,7 @@ int warden_main(void) {
         };
         Error error;
 
+        last_words_to(WARDEN_LINK_FD);
         signals_reset();
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from harness import PROBE, events, machine, patience, wait_until
+from harness import PROBE, descendants, events, machine, patience, wait_until
+from harness.process import name_of, wakings
 
 
 def is_served(user):
@@ -165,6 +166,22 @@ def test_only_the_sessions_whose_cache_outgrows_the_quota_are_stopped(daemons, a
     wait_until(lambda: len(caches(alice)) == 1, "the sweep")
     for running in modest:
         running.finish("\n").ok()
+
+
+@pytest.mark.heavy
+def test_a_sleeping_session_is_not_measured_until_it_wakes(daemons, alice):
+    daemon = daemons(config={"quota": {"cache": "2M"}})
+    running = alice.on(daemon).start("echo ready; read line; head -c 3M /dev/zero >~/.npm/file; read line")
+    spawner = next(pid for pid in descendants(daemon.pid) if name_of(pid) == "sandboxd-spawn")
+
+    def looks_twice_without_a_sweep():
+        sweeps, looks = wakings(spawner), wakings(daemon.pid)
+        wait_until(lambda: wakings(daemon.pid) >= looks + 3, "the daemon to look at its counter")
+        return wakings(spawner) == sweeps
+
+    wait_until(looks_twice_without_a_sweep, "the sweeps to stop")
+    running.send("\n")
+    assert running.wait(patience()) != 0 and "quota.cache" in running.finish().err
 
 
 def test_running_sessions_whose_logs_pass_the_quota_hold_back_new_ones(daemons, alice, bob):

@@ -1,10 +1,12 @@
 """If any step of the set-up fails, the command never starts and nothing is left."""
 
+import os
 import re
+import tempfile
 
 import pytest
 
-from harness import CHECKOUT, wait_until
+from harness import CHECKOUT, events, wait_until
 
 TABLES = ("daemon/warden/setup.c", "daemon/sandbox/init.c", "daemon/sandbox/keeper.c",
           "daemon/sandbox/command.c")
@@ -14,6 +16,15 @@ def steps(source):
     return re.findall(r'^\s*\{ "([^"]+)",\s+\w+ \},', (CHECKOUT / source).read_text(), re.MULTILINE)
 
 
+def test_every_table_of_the_native_back_end_is_tried():
+    sources = {str(path.relative_to(CHECKOUT)) for path in (CHECKOUT / "daemon").rglob("*.c")
+               if "STEPS_RUN(" in path.read_text() and "backends" not in path.parts}
+    assert sources == set(TABLES)
+    for source in TABLES:
+        table = re.search(r" steps\[\] = \{\n(.*?)\n\};", (CHECKOUT / source).read_text(), re.DOTALL)[1]
+        assert len(steps(source)) == table.count('{ "'), source
+
+
 @pytest.mark.parametrize("source", [
     TABLES[0], *(pytest.param(each, marks=pytest.mark.heavy) for each in TABLES[1:])])
 def test_a_failed_step_is_named_and_the_command_never_starts(alice, daemons, source):
@@ -21,11 +32,27 @@ def test_a_failed_step_is_named_and_the_command_never_starts(alice, daemons, sou
     for step in steps(source):
         user = alice.on(daemons(env={"SANDBOXD_FAIL_STEP": step}))
         rpc = user.connect()
-        reply = rpc.run(["touch", "ran"], tty={"rows": 24, "cols": 80})
-        assert reply.kind == "setup_failed" and step in reply.error["message"] and not reply.fds
+        command = {"argv": ["echo", "ran"], "cwd": str(alice.workspace), "stdio": [0, 0, 0]}
+        with tempfile.TemporaryFile() as output:
+            for reply in (rpc.run(["touch", "ran"], tty={"rows": 24, "cols": 80}),
+                          rpc.call("session.run", {**command, "policy": {"draft": True}}, [output.fileno()]),
+                          rpc.call("session.start", {"argv": ["touch", "ran"], "cwd": command["cwd"]})):
+                assert reply.kind == "setup_failed" and step in reply.error["message"] and not reply.fds
+            assert os.fstat(output.fileno()).st_size == 0, step
         wait_until(user.daemon.is_idle, f"the processes to go after '{step}'")
         assert not alice.path("ran").exists(), step
         assert rpc.call("session.list").result["sessions"] == []
+
+
+@pytest.mark.heavy
+def test_a_failed_step_of_an_exec_is_named_and_its_session_goes_on(alice, daemons):
+    for step in steps(TABLES[3]):
+        user = alice.on(daemons(env={"SANDBOXD_FAIL_STEP": step}))
+        session = user.lasting()
+        result = user.exec(session, "touch ran")
+        assert result.status == 125 and step in result.err
+        assert not alice.path("ran").exists() and not events(user.log(session), "exec")
+        assert [entry["session"] for entry in user.sessions()] == [session]
 
 
 def test_the_client_reports_a_failed_step(alice, daemons):

@@ -36,10 +36,12 @@ def test_sessions_stay_confined_and_leave_nothing_whoever_is_killed(enclosed, al
     internet.forget()
 
     # A new daemon forgets what the last one leaked, so the last one serves a good part.
-    load.blow(storm.STORM, SESSIONS * 6 // 10)
-    load.blow(storm.GALE, SESSIONS * 3 // 10)
+    load.blow(storm.STORM, SESSIONS * 5 // 10)
+    load.blow(storm.STORM, SESSIONS // 10, habit=True)
+    load.blow(storm.GALE, SESSIONS * 2 // 10)
+    load.blow(storm.GALE, SESSIONS // 10, habit=True)
     load.clear_away()
-    load.blow(storm.CALM, SESSIONS - SESSIONS * 9 // 10)
+    load.blow(storm.CALM, SESSIONS // 10 + SESSIONS % 10)
 
     census.await_return(enclosed, before)
     memory = census.private_kib(enclosed.pids())

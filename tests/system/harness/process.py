@@ -41,6 +41,12 @@ def name_of(pid):
         return Path(f"/proc/{pid}/comm").read_text(errors="replace")[:-1]
 
 
+def wakings(pid):
+    """How often a process's first thread has gone to sleep."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.MULTILINE)[1])
+
+
 def descendants(pid):
     """The live processes beneath one, parents first."""
     children = {}

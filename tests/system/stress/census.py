@@ -29,7 +29,7 @@ def census(daemon):
             held[f"mounts of {name}"] += mounts(pid)
     for folder in daemon.state_dir / "open", daemon.run_dir / "sessions":
         held[f"entries of {folder.name}/"] = len(os.listdir(folder))
-    held["drafts"] = len(list(daemon.state_dir.glob("users/*/drafts/*")))
+    held["half-made drafts"] = len(list(daemon.state_dir.glob("users/*/drafts/.*")))
     return held
 
 
@@ -44,7 +44,7 @@ def settled(daemon):
 
     def is_steady():
         nonlocal last, since
-        if (now := census(daemon)) != last or not all(map(is_asleep, daemon.pids())):
+        if (now := census(daemon)) != last or now["entries of open/"] or not all(map(is_asleep, daemon.pids())):
             last, since = now, time.monotonic()
         return time.monotonic() - since >= patience(QUIET_SECONDS)
 
@@ -58,7 +58,7 @@ def baseline(daemon, users):
         running = user.start()
         daemon.kill(daemon.warden(user.sessions()[-1]["pid"]))
         assert running.finish().status == 125
-        user.run("true").ok()
+        user.run("--pids", "99", "true").ok()  # unlike the last, so that no next one is built ahead
     return settled(daemon)
 
 

@@ -34,7 +34,7 @@ class Witness:
     def argv(self, token):
         attempts = (f"if {text}; then echo {name} yes; else echo {name} no; fi"
                     for name, text in {**self.forbidden, **self.allowed}.items())
-        return ["sh", "-c", "\n".join(["exec 2>/dev/null; echo began", *attempts]), token]
+        return ["sh", "-c", "\n".join(["ulimit -Sn 64; exec 2>/dev/null; echo began", *attempts]), token]
 
     def check(self, output, whole):
         """A session that is dying may fail at what is allowed, but never succeeds at what is not."""

@@ -1,0 +1,259 @@
+"""When descriptors, disk, processes or memory run out, a command runs confined and logged or not at all, its
+user is told the cause, and the daemon serves again afterwards.
+
+Each limit is swept from nothing to enough, so that it strikes at one point of the set-up after another.
+"""
+
+import contextlib
+import itertools
+import os
+import re
+import resource
+from pathlib import Path
+
+import pytest
+
+from harness import SBXCTL, machine, patience, wait_until
+from harness.enclosed import EnclosedDaemon
+from stress import census, witness
+
+pytestmark = pytest.mark.heavy
+
+KIB, MIB, PAGE = 1 << 10, 1 << 20, resource.getpagesize()
+WITNESS = witness.Witness()
+KINDS = {"plain": [], "elaborate": ["--draft", "--hide", "**/.env", "--allow", "web.test"]}
+MANY_RULES = [word for number in range(1000) for word in ("--protect", f"{number:0200}")]
+SPARES = "sandboxd-spawn", "sandboxd-warden"
+
+NO_DESCRIPTORS = "[Tt]oo many open files"
+NO_SPACE = "No space left on device"
+NO_PROCESSES = r"cannot (make|start) .*: Resource temporarily unavailable|(limits|quota)\.pids"
+NO_MEMORY = r"Cannot allocate memory|(out|lack) of memory|(limits|quota)\.memory"
+
+
+class Trial:
+    """Runs witnesses as one user, and judges each outcome against the cause that is to be named."""
+
+    def __init__(self, user):
+        self.user, self.daemon = witness.summon(user), user.daemon
+        self.before = census.baseline(self.daemon, [user])
+        self.wrapper = []
+        self.tokens = (f"t{number}" for number in itertools.count())
+        self.began, self.refusals, self.misleading = set(), set(), set()
+
+    def attempt(self, cause, *arguments):
+        """Returns whether the command ran to its end."""
+        token = next(self.tokens)
+        # Sessions that differ are not built ahead, where a failure only makes the daemon build another.
+        unique = ["--env", f"TOKEN={token}"] if arguments[0] == "run" else []
+        result = self.user.host(*self.wrapper, SBXCTL, *arguments, *unique, "--", *WITNESS.argv(token))
+        WITNESS.check(result.out, whole=False)
+        if result.out:
+            self.began.add(token)
+        if result.status != 0:
+            message = re.sub(r"\b[a-z][a-z2-9]{7}\b(?=[/.:'`]|$)|\d+", "N", result.err)
+            (self.refusals if re.search(cause, result.err) else self.misleading).add((result.status, message))
+        return result.status == 0
+
+    def sweep(self, cause, values, limited, *arguments):
+        """Tries under `with limited(value)`, until that has been enough three times in a row."""
+        successes = 0
+        for value in values:
+            with limited(value) as more:
+                ran = self.attempt(cause, *arguments, *(more or []))
+            successes = successes + 1 if ran else 0
+            if successes == 3:
+                return
+        pytest.fail(f"no value was enough: {self.refusals | self.misleading}")
+
+    def conclude(self, points):
+        """`points` is how many different refusals show that the sweep struck in several places."""
+        print(*sorted(self.refusals), sep="\n")
+        assert not self.misleading, "\n".join(map(str, sorted(self.misleading)))
+        assert len(self.refusals) >= points, self.refusals
+        for stage in self.daemon.state_dir.glob("users/*/drafts/.*"):
+            with contextlib.suppress(FileNotFoundError):
+                os.utime(stage, (1, 1))  # spares the test the sweep's patience
+        WITNESS.check(self.user.run("--", *WITNESS.argv("afterwards")).ok().out, whole=True)
+        census.await_return(self.daemon, self.before)
+        witness.check_logs([self.user], self.began)
+
+
+@pytest.fixture
+def trial(alice):
+    """The daemon's state and run folders are small file systems of their own."""
+    with contextlib.ExitStack() as stack:
+        daemon = EnclosedDaemon()
+        for folder in daemon.state_dir, daemon.run_dir:
+            folder.mkdir()
+            machine.mount("tmpfs", folder, "tmpfs", options="size=32m,nr_inodes=8192,mode=755")
+            stack.callback(machine.unmount, folder)
+        stack.callback(daemon.close)
+        yield Trial(alice.on(daemon.start()))
+
+
+def rlimit(daemon, kind, *names):
+    """A soft limit on the processes of these names, and so on those that they start meanwhile."""
+    usual = resource.prlimit(daemon.pid, kind)
+
+    def apply(value, *names):
+        for pid in daemon.pids(*names):
+            # One that has given up root is out of reach, and about to go.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                resource.prlimit(pid, kind, (value, usual[1]))
+
+    @contextlib.contextmanager
+    def limited(value):
+        apply(value, *names)
+        try:
+            yield
+        finally:
+            apply(usual[0])
+
+    return limited
+
+
+def client_limit(trial, name):
+    @contextlib.contextmanager
+    def limited(value):
+        trial.wrapper = ["prlimit", f"--{name}={value}:"]
+        yield
+        trial.wrapper = []
+
+    return limited
+
+
+def option(name):
+    return lambda value: contextlib.nullcontext([name, str(value)])
+
+
+# Descriptors
+
+def test_the_daemon_runs_out_of_descriptors(trial):
+    limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, "sandboxd")
+    session = trial.user.lasting()
+    for arguments in ["run"], ["exec", session]:
+        trial.sweep(NO_DESCRIPTORS, range(trial.daemon.descriptors() + 1, 200, 3), limited, *arguments)
+    trial.user.sbxctl("stop", session).ok()
+    trial.conclude(points=1)
+
+
+@pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])
+def test_a_helper_runs_out_of_descriptors(trial, names):
+    limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *names)
+    for flags in KINDS.values():
+        trial.sweep(NO_DESCRIPTORS, range(4, 200), limited, "run", *flags)
+    trial.conclude(points=4)
+
+
+def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial):
+    limited, user = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES), trial.user
+
+    def wardens_limits():
+        for pid in trial.daemon.pids("sandboxd-warden"):
+            with contextlib.suppress(OSError):
+                yield Path(f"/proc/{pid}/limits").read_text()
+
+    def start_tightly():
+        for value in range(64, 200):
+            with limited(value):
+                started = user.sbxctl("start")
+            session = started.out.strip()
+            # A spare that was just being started may have escaped the limit.
+            if session and any(re.search(rf"open files +{value} ", limits) for limits in wardens_limits()):
+                yield session
+            elif session:
+                user.sbxctl("stop", session).ok()
+
+    session, holders = next(start_tightly()), []
+    while trial.attempt(NO_DESCRIPTORS, "exec", session):
+        assert len(holders) < 200
+        holders.append(user.spawn_host(SBXCTL, "exec", session, "sh", "-c", "echo ready; read line"))
+        holders[-1].stdout.read(1)
+    for holder in holders:
+        holder.finish("\n")
+    assert trial.attempt(NO_DESCRIPTORS, "exec", session)
+    user.sbxctl("stop", session).ok()
+    trial.conclude(points=1)
+
+
+def test_the_client_runs_out_of_descriptors(trial):
+    trial.sweep(NO_DESCRIPTORS, range(4, 100), client_limit(trial, "nofile"), "run")
+    trial.conclude(points=2)
+
+
+# Disk
+
+@pytest.mark.parametrize("folder, unit", [
+    ("state_dir", "size"), ("state_dir", "nr_inodes"), ("run_dir", "nr_inodes")])
+def test_the_disk_runs_out(trial, folder, unit):
+    folder = getattr(trial.daemon, folder)
+
+    @contextlib.contextmanager
+    def limited(free):
+        def resize():
+            status = os.statvfs(folder)
+            total = (status.f_blocks - status.f_bfree + free) * PAGE if unit == "size" else (
+                status.f_files - status.f_ffree + free)
+            with contextlib.suppress(OSError):  # more has been taken meanwhile
+                machine.mount("none", folder, flags=machine.MS_REMOUNT, options=f"{unit}={total}")
+                return True
+
+        wait_until(lambda: not os.listdir(trial.daemon.state_dir / "open"), "the last session to go")
+        wait_until(resize, "the file system to shrink")
+        yield
+        machine.mount("none", folder, flags=machine.MS_REMOUNT, options="size=32m,nr_inodes=8192")
+
+    for flags in KINDS.values():
+        trial.sweep(NO_SPACE, range(100), limited, "run", *flags)
+    trial.conclude(points=1)
+
+
+# Processes
+
+def test_the_daemon_and_its_helpers_run_out_of_processes(trial):
+    @contextlib.contextmanager
+    def limited(value):
+        trial.daemon.limit("pids", value)
+        yield
+        trial.daemon.limit("pids", None)
+
+    for flags in KINDS.values():
+        trial.sweep(NO_PROCESSES, sorted(2 * list(range(1, 100))), limited, "run", *flags)
+    trial.conclude(points=3)
+
+
+# Memory
+
+def test_a_session_runs_out_of_memory_while_it_is_built(trial):
+    trial.user.env.update({f"BALLAST{number}": "x" * 100_000 for number in range(6)})
+    trial.sweep(NO_MEMORY, range(MIB, 64 * MIB, 256 * KIB), option("--memory"), "run")
+    trial.conclude(points=1)
+
+
+@pytest.fixture
+def data_limits(trial):
+    if trial.daemon.is_sanitized():
+        pytest.skip("ASan reserves terabytes, so it runs under no limit on a process's data")
+    return range(256 * KIB, 64 * MIB, 128 * KIB)
+
+
+@pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])
+def test_a_helper_runs_out_of_memory(trial, data_limits, names):
+    trial.sweep(NO_MEMORY, data_limits, rlimit(trial.daemon, resource.RLIMIT_DATA, *names), "run", *MANY_RULES)
+    trial.conclude(points=1)
+
+
+def test_the_daemon_runs_out_of_memory_and_the_next_one_serves(trial, data_limits):
+    daemon, survivor = trial.daemon, trial.user.start()
+    resource.prlimit(daemon.pid, resource.RLIMIT_DATA, (data_limits[0], resource.RLIM_INFINITY))
+    assert not trial.attempt(NO_MEMORY, "run", *MANY_RULES * 5)
+    assert daemon.process.wait(patience()) == 125 and "out of memory" in daemon.output()
+    daemon.start()
+    survivor.finish("\n").ok()
+    trial.conclude(points=1)
+
+
+def test_the_client_runs_out_of_memory(trial, data_limits):
+    trial.sweep(NO_MEMORY, data_limits, client_limit(trial, "data"), "run", *MANY_RULES)
+    trial.conclude(points=1)
