@@ -27,6 +27,7 @@ def watched(alice, daemons):
     with user.connect() as rpc:
         rpc.wait(rpc.run(["true"]))
         wait_until(user.daemon.is_idle, "the warden to go")
+        wait_until(lambda: len(user.daemon.wardens()) >= 2, "a new spare warden")
         rpc.call("daemon.info")
         before = user.daemon.descriptors()
     yield user
