@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "daemon/common/logfile.h"
@@ -40,6 +41,42 @@ static void forget_oldest(Jobs *jobs) {
         }
 }
 
+/* The kernel lets an epoll set inside another watch one socket only 500 times, so the jobs of a connection
+ * share one descriptor of it. */
+static const Job *job_on_same_connection(const Job *job) {
+        const Job *other;
+
+        TAILQ_FOREACH(other, &job->warden->jobs.all, next)
+                if (other != job && other->client >= 0 && other->connection == job->connection)
+                        break;
+        return other;
+}
+
+/* Takes the socket over. */
+static int job_watch_client(Job *job, int client) {
+        _cleanup_close_ int fd = client;
+        struct stat status;
+
+        if (fstat(fd, &status) < 0)
+                return -errno;
+        job->connection = status.st_ino;
+
+        const Job *other = job_on_same_connection(job);
+        job->client = other ? other->client : TAKE_FD(fd);
+        /* The alarm goes off only once, and may have done so. */
+        if (other)
+                epoll_ctl(job->warden->alarms, EPOLL_CTL_DEL, job->client, NULL);
+        return warden_watch_client(job->warden, job->client);
+}
+
+static void job_drop_client(Job *job) {
+        if (!job_on_same_connection(job)) {
+                epoll_ctl(job->warden->alarms, EPOLL_CTL_DEL, job->client, NULL);
+                closep(&job->client);
+        }
+        job->client = -EBADF;
+}
+
 /* Takes the ending over. */
 static void job_end(Job *job, json_object *ending) {
         Warden *warden = job->warden;
@@ -53,8 +90,7 @@ static void job_end(Job *job, json_object *ending) {
         fds_done(&job->spawn_fds);
         event_free(TAKE_PTR(job->timer));
         link_close(&job->link);
-        epoll_ctl(warden->alarms, EPOLL_CTL_DEL, job->client, NULL);
-        closep(&job->client);
+        job_drop_client(job);
         closep(&job->pty);
         warden->jobs.running--;
         warden->jobs.kept++;
@@ -320,8 +356,7 @@ int jobs_exec(Warden *warden, json_object *call, FdList *fds, Error *error) {
         warden->jobs.last++;
         warden->jobs.running++;
         job->ticket = json_get_int(call, "ticket", 0);
-        job->client = message_take_fd(call, "client", fds);
-        if (warden_watch_client(warden, job->client) < 0)
+        if (job_watch_client(job, message_take_fd(call, "client", fds)) < 0)
                 job->reason = "disconnected";
         lasting_note_activity(warden);
         approval_seek(job, &request, (pid_t) json_get_int(caller, "pid", 0), spawn_unless);

@@ -15,6 +15,7 @@ typedef struct Job {
         int64_t number;
         int64_t ticket;     /* of the session.exec that waits for its start */
         int client;         /* the connection that it ends with */
+        ino_t connection;   /* the inode of that socket */
         json_object *spawn; /* the keeper's order, until it is sent */
         FdList spawn_fds;
         int pty;
