@@ -122,7 +122,7 @@ may list each other's.
   client cancels the call. A write that has begun is finished.
 - A process that a command leaves in the background lives on. What it prints
   after the result is dropped.
-- 16 calls run at once, and later ones wait their turn.
+- 16 calls run at once, later ones wait their turn, and past 1024 they are refused.
 
 Meanwhile you can use *sbxctl log -f model* to watch, and *sbxctl allow model* _HOST_
 to open a host. After *sbxctl stop model* every call fails until the server is

@@ -150,6 +150,7 @@ stopped at the next measurement. *diff*, *apply*, *discard* and *rm* still work.
 - A deleted file that a session holds open takes up space outside *quota.drafts*.
 - Changing a file copies the whole of it into the draft, and parts it from its
   other hard links.
+- A patch shows a file of more than 32 MiB as binary.
 - A draft with a path longer than 4095 bytes can only be discarded, and exceeds
   the quota until it is.
 - The end of a draft session and a complete *apply* wait until the file system is

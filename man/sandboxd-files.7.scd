@@ -161,7 +161,12 @@ ordinary writable folder.
 An existing file changes by a rename over it, as *git config* and *sed -i* do
 it; writing in place is refused. A new one that is written in place, as by *cp*
 or *tar*, reads as empty until it is closed and vetted. If it fails, it stays
-empty and the refusal is logged, but the program gets no error.
+empty and the refusal is logged, but the program gets no error. A session can have
+64 such files open; one more fails with ENFILE.
+
+A file of more than 16 MiB or 100,000 settings, or with a key of more than 2048
+bytes, is refused. If the host has written one, the hooks and includes that it
+names are not found.
 
 ## Pointers
 

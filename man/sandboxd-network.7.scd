@@ -194,6 +194,10 @@ are bytes, as the session sees them. A connection that failed has *error*.
   after STARTTLS, in HTTP/2, or in a later request.
 - Connecting to a name under an allowed wildcard looks it up, so that name
   reaches the domain's name servers.
+- A TLS hello or the head of an HTTP request may take 256 KiB, and a longer one is
+  refused. The head of an upstream proxy's reply may take 16 KiB, and 60 seconds.
+- A session can look up as many names as 198.19.0.0/16 has addresses, and gain 4096
+  hosts after its start. Of a name's addresses, the first 16 are tried.
 - There is no UDP or ICMP to other hosts, and no SRV, MX or TXT lookup.
 - Real hosts in 198.19.0.0/16 are reliably reached only by name.
 - If the egress process is killed, the session has no network from then on, and

@@ -421,8 +421,35 @@ These bind the commands that *sbxctl exec* sends to a lasting session. See
 
 # SIZES
 
-A file holds up to 4 MiB, a list up to 65536 entries (4096 in *env*), and a
-session takes up to 256 policies.
+A policy past one of these is refused. Its JSON has the bounds of a line in
+*sandboxd-protocol*(7) too.
+
+[[ *Limit*
+:[ *Value*
+|  a file
+:  4 MiB
+|  a policy's name
+:  128 bytes
+|  policies in a session
+:  256, with *extends* 64 deep
+|  layers, those of *files.then* included
+:  1024
+|  entries in a list
+:  65,536; 4096 in *env*
+|  a path or pattern
+:  4095 bytes; 63 names from the first wildcard on
+|  a host's name
+:  253 bytes, and 63 between two dots
+|  *network.proxy*
+:  4096 bytes
+|  a pattern of variables
+:  255 bytes
+|  a pattern of *auto_approve*
+:  1024 bytes
+|  *limits*
+:  1024T of memory, 65,536 CPUs, 4,000,000 processes, 3650 days
+|  *network.ask_timeout*, *approval_timeout*
+:  one day
 
 # SEE ALSO
 

@@ -46,8 +46,20 @@ characters is. An unknown or repeated key is an error.
 :  2 KiB
 |  a pause within a line, or in reading an answer
 :  30 s
+|  *argv* and *env* together
+:  6 MiB, as in the kernel
+|  calls that wait for one exec
+:  64
+|  a user's sessions that are starting, or ending past *quota.sessions*
+:  64
 
-The quotas of *sandboxd.json*(5) apply too.
+The quotas of *sandboxd.json*(5) apply too. Two limits delay a request instead of
+refusing it: 16 of a user's sessions are built at a time, and after a burst of
+200 ms, one user gets a quarter of the daemon's time.
+
+A caller who may not connect, or is past *quota.connections*, is told why in
+answer to a line of up to 256 KiB. The daemon holds 64 such connections, 16 of
+them for one user, and hangs up on any more.
 
 # METHODS
 
@@ -307,7 +319,7 @@ ignore members and events that they do not know.
 	host cannot enforce.
 
 *exec*
-	A program was started: _pid_, _argv_ (shortened if long), and _path_ for all
+	A program was started: _pid_, _argv_ (cut at 256 arguments or 8 KiB), and _path_ for all
 	but the first. This is advisory: see *sandboxd-security*(7). The record
 	of a command that *session.exec* started is not, and has its number, _exec_.
 

@@ -125,7 +125,8 @@ _TEXT_, if that is one command of plain or quoted words with nothing to expand.
 
 So that no variable changes what you approved, such a session gives every command
 the variables that it was started with, not the caller's. A command of more than
-32 KiB is refused, as it cannot be shown.
+32 KiB is refused, as it cannot be shown. A session remembers up to 256 approved
+commands. While 64 of its commands and connections wait, further ones are refused.
 
 What approval does not cover:
 

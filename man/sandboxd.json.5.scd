@@ -31,7 +31,7 @@ reload sandboxd*. Running sessions keep the ceiling that they started under.
 Comments and trailing commas are accepted. An unknown, repeated or mistyped key
 is an error. An error stops the daemon from starting; on a reload it is reported
 and the old rules stay. The files, and every folder on the way to them, must
-belong to root and be writable by nobody else.
+belong to root and be writable by nobody else. A file holds up to 16 MiB.
 
 _sandboxd.json_ is read first, then the files of _sandboxd.d_ in the byte order
 of their names. A later file replaces an earlier one key by key, except that a

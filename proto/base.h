@@ -18,6 +18,10 @@
 #define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))
 #define _unused_ __attribute__((unused))
 
+/* A macro's value as a string literal. */
+#define STRINGIFY(macro) STRINGIFY_TOKENS(macro)
+#define STRINGIFY_TOKENS(tokens) #tokens
+
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define FOREACH_ARRAY(item, array) \
         for (__typeof__(&(array)[0]) item = (array); item < (array) + ELEMENTSOF(array); item++)

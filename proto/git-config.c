@@ -110,7 +110,7 @@ static bool read_value(Reader *reader) {
 }
 
 /* `c` is the first letter of the name, and `word` holds the section. */
-static bool read_setting(Reader *reader, char c, GitConfig *config) {
+static int read_setting(Reader *reader, char c, GitConfig *config) {
         const size_t section = reader->length;
 
         for (; is_name_character(c); c = take(reader))
@@ -119,13 +119,15 @@ static bool read_setting(Reader *reader, char c, GitConfig *config) {
                 c = take(reader);
 
         const size_t key = reader->length;
-        if (key > GIT_KEY_LENGTH_MAX || (c != '\n' && (c != '=' || !read_value(reader))))
-                return false;
+        if (key > GIT_KEY_LENGTH_MAX || config->count == GIT_SETTINGS_MAX)
+                return -EFBIG;
+        if (c != '\n' && (c != '=' || !read_value(reader)))
+                return -EINVAL;
         LIST_APPEND(config) =
                 (GitSetting){ must(strndup(reader->word, key)),
                               c == '=' ? must(strndup(reader->word + key, reader->length - key)) : NULL };
         reader->length = section;
-        return true;
+        return 0;
 }
 
 int git_config_parse(const char *text, size_t length, GitConfig *ret) {
@@ -145,9 +147,11 @@ int git_config_parse(const char *text, size_t length, GitConfig *ret) {
                 } else if (c == '[') {
                         if (!read_section(&reader))
                                 return -EINVAL;
-                } else if (!is_space(c) && (!strchr(LETTERS, c) || config.count == GIT_SETTINGS_MAX ||
-                                            !read_setting(&reader, c, &config)))
-                        return -EINVAL;
+                } else if (!is_space(c)) {
+                        int r = strchr(LETTERS, c) ? read_setting(&reader, c, &config) : -EINVAL;
+                        if (r < 0)
+                                return r;
+                }
         }
         *ret = TAKE(config, (GitConfig){});
         return 0;

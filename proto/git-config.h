@@ -17,7 +17,7 @@ typedef struct GitConfig {
         size_t count;
 } GitConfig;
 
-/* -EINVAL for what git would refuse, for a NUL, and past the limits above. */
+/* -EINVAL for what git would refuse and for a NUL; -EFBIG past the limits above. */
 int git_config_parse(const char *text, size_t length, GitConfig *ret);
 /* A file that is missing or faulty has no settings. */
 GitConfig git_config_load(int directory, const char *path);

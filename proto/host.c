@@ -246,8 +246,9 @@ int host_parse_proxy(const char *url, Host *ret, char **ret_credentials, Error *
         static const char scheme[] = "http://";
 
         if (strncasecmp(url, scheme, strlen(scheme)) != 0 || strlen(url) > 4096)
-                return error_set(error, ERROR_INVALID,
-                                 "a proxy is written http://[USER:PASSWORD@]HOST[:PORT]");
+                return error_set(
+                        error, ERROR_INVALID,
+                        "a proxy is written http://[USER:PASSWORD@]HOST[:PORT], in up to 4096 bytes");
 
         _cleanup_free_ char *copy = xstrdup(url + strlen(scheme));
         char *at = strrchr(copy, '@'), *address = at ? at + 1 : copy, *slash = strchr(address, '/');

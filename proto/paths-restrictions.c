@@ -76,7 +76,8 @@ static int add_pattern(Restriction *restriction, const char *anchor, const char 
         if (r < 0)
                 return error_set(error, ERROR_INVALID, "%s: \"%.300s\" (from %.300s): %s", restriction->rule,
                                  restriction->entry->text, restriction->entry->source,
-                                 r == -E2BIG ? "too many names follow a wildcard"
+                                 r == -E2BIG ? "more than " STRINGIFY(
+                                                       PATTERN_NAMES_MAX) " names from the first wildcard on"
                                              : "\"..\" cannot follow a wildcard");
 
         if (starts_with_missing_name(anchor, &pattern)) {

@@ -83,8 +83,10 @@ static int vet_content(const Vet *vet, GitRole role, const char *path, int paren
         _cleanup_free_ char *text = NULL, *former = NULL;
         Draft content = { role, path };
 
-        if (git_file_read(parent, staged, O_NOFOLLOW, &text, &content.length) < 0)
-                return git_object(objection, "only a plain file that can be checked may take this name");
+        int r = git_file_read(parent, staged, O_NOFOLLOW, &text, &content.length);
+        if (r < 0)
+                return git_object_unreadable(objection, r,
+                                             "only a plain file that can be checked may take this name");
         (void) git_file_read(parent, path_last_name(path), 0, &former, &content.former_length);
         content.text = text;
         content.former = former;

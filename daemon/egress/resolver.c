@@ -59,7 +59,9 @@ static ns_rcode resolve(Service *service, const DnsQuery *query, struct in6_addr
                 return ns_r_nxdomain;
         }
         if (names_assign(service->names, host.name, address) < 0)
-                return refuse_name(service, query, "the session has looked up too many names", false);
+                return refuse_name(service, query,
+                                   "the session has looked up more names than 198.19.0.0/16 has addresses",
+                                   false);
         return ns_r_noerror;
 }
 

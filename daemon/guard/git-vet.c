@@ -19,6 +19,13 @@ int git_object(Objection *objection, const char *format, ...) {
         return -EACCES;
 }
 
+int git_object_unreadable(Objection *objection, int code, const char *reason) {
+        if (code != -EFBIG)
+                return git_object(objection, "%s", reason);
+        return git_object(objection, "git's files are checked up to %d MiB, %d settings and %d bytes a key",
+                          (int) (GIT_FILE_SIZE_MAX / MIB), GIT_SETTINGS_MAX, GIT_KEY_LENGTH_MAX);
+}
+
 typedef struct Repository {
         const PathRules *rules;
         const char *path;
@@ -48,8 +55,9 @@ static int vet_config(const PathRules *rules, const Draft *draft, Objection *obj
         _cleanup_git_config_ GitConfig before = {}, after = {};
         _cleanup_free_ char *folder = path_parent(draft->path);
 
-        if (git_config_parse(draft->text, draft->length, &after) < 0)
-                return git_object(objection, "it is not a configuration that git could read");
+        int r = git_config_parse(draft->text, draft->length, &after);
+        if (r < 0)
+                return git_object_unreadable(objection, r, "it is not a configuration that git could read");
         if (draft->former)
                 (void) git_config_parse(draft->former, draft->former_length, &before);
 

@@ -261,8 +261,11 @@ static void install(const Guard *guard, const Held *held) {
                 r = stand_in_commit(&held->stand_in, text, draft.length);
         if (r >= 0)
                 return;
-        if (!*objection.reason)
-                git_object(&objection, "it could not be installed: %s", strerror(-r));
+        if (!*objection.reason) {
+                _cleanup_free_ char *reason = xasprintf("it could not be installed: %s", strerror(-r));
+
+                git_object_unreadable(&objection, r, reason);
+        }
         log_refusal(guard, held->pid, held->path, &objection);
         remove_placeholder(held);
 }
@@ -329,8 +332,9 @@ static int install_renamed(const Call *call, const Target *from, const Target *t
                 return -EXDEV;
         if (is_folder(to))
                 return -EISDIR;
-        if (git_file_read(from->parent, from->name, O_NOFOLLOW, &text, &draft.length) < 0)
-                return git_object(objection, "only a plain file that can be checked may take this name");
+        if ((r = git_file_read(from->parent, from->name, O_NOFOLLOW, &text, &draft.length)) < 0)
+                return git_object_unreadable(objection, r,
+                                             "only a plain file that can be checked may take this name");
         if (to->file >= 0 && git_file_read(to->parent, to->name, 0, &former, &draft.former_length) < 0)
                 return object_to(call, to, GIT_ROLE_COMMON, objection);
         draft.text = text;

@@ -17,6 +17,9 @@ static int load_file(Config *config, const char *path, Error *error) {
         if (r < 0)
                 return r == -ENOENT ? 0 : r;
         r = file_read(AT_FDCWD, path, FILE_SIZE_MAX, &text, &length);
+        if (r == -EFBIG)
+                return error_set(error, ERROR_INVALID, "%s: a file may hold at most %d MiB", path,
+                                 (int) (FILE_SIZE_MAX / MIB));
         if (r < 0)
                 return error_errno(error, r, "cannot read %s", path);
         r = json_parse_document(text, length, &document, error);

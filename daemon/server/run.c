@@ -51,7 +51,7 @@ int session_check_admission(const Call *call, const Rules *rules, Error *error) 
         if (user->starting >= IN_TRANSIT_MAX ||
             user->sessions + user->ending >= rules->quota.sessions + IN_TRANSIT_MAX)
                 return error_set(error, ERROR_OVER_QUOTA,
-                                 "too many of your sessions are starting or ending; try again");
+                                 "%d of your sessions are starting or ending; try again", IN_TRANSIT_MAX);
 
         int r = name ? check_name(call, name, error) : 0;
         return r < 0 ? r : sweeper_admit(call->server->sweeper, user->uid, error);

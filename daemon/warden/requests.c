@@ -100,7 +100,9 @@ static void on_timeout(_unused_ int fd, _unused_ short what, void *request) {
 }
 
 static const char *why_not_queue(const Requests *requests) {
-        return requests->finished ? ENDED : requests->count == WAITING_MAX ? "too many requests wait" : NULL;
+        return requests->finished               ? ENDED
+               : requests->count == WAITING_MAX ? STRINGIFY(WAITING_MAX) " requests wait already"
+                                                : NULL;
 }
 
 static void enqueue(Requests *requests, const Request *content) {

@@ -112,6 +112,12 @@ def test_a_request_above_the_ceiling_is_refused_by_name_and_defaults_are_clamped
     assert events(alice.log(), "start")[0]["policy"]["limits"]["memory"] == "256M"
 
 
+def test_programs_run_under_a_ceiling_that_names_the_systems_links(daemons, alice):
+    ceiling = {"files": {"read": ["/usr", "/bin", "/lib", "/lib64", "~"]}}
+    listed = alice.on(daemons(config={"ceiling": ceiling})).run("/bin/ls", "/").ok().out.split()
+    assert {"bin", "lib"} <= set(listed) and "sbin" not in listed
+
+
 def test_restrictions_add_up_and_the_nearest_entry_sets_the_bounds(daemons, alice, bob):
     shared = alice.folder()
     everyones, teams, open_to_all = (alice.write(shared / name, "text") for name in "abc")

@@ -237,6 +237,18 @@ TEST(a_proxy_keeps_its_password_out_of_messages) {
         }
 }
 
+TEST(a_session_gains_hosts_up_to_the_stated_number) {
+        _cleanup_policy_ Policy *policy = policy_of("{'network': {'allow': ['a.example']}}");
+        _cleanup_(host_rules_freep) HostRules *rules = host_rules_new(policy);
+        Host host = { .kind = HOST_NAME, .name = "b.example" };
+        Error error;
+
+        for (host.port = 1; host.port <= 4096; host.port++)
+                assert_int_equal(host_rules_allow(rules, &host, "test", &error), 0);
+        assert_true(host_rules_allow(rules, &host, "test", &error) < 0);
+        assert_contains(error.message, "at most 4096 hosts");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_spelling_has_one_normal_form),
@@ -250,6 +262,7 @@ int main(void) {
                 cmocka_unit_test(the_narrowest_grant_is_the_one_reported),
                 cmocka_unit_test(a_live_session_widens_only_within_the_ceiling),
                 cmocka_unit_test(a_proxy_keeps_its_password_out_of_messages),
+                cmocka_unit_test(a_session_gains_hosts_up_to_the_stated_number),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
