@@ -66,8 +66,9 @@ static inline bool streq(const char *a, const char *b) {
 
 /* What follows the prefix, or NULL. */
 static inline const char *startswith(const char *text, const char *prefix) {
-        size_t length = strlen(prefix);
-        return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+        while (*prefix && *prefix == *text)
+                prefix++, text++;
+        return *prefix ? NULL : text;
 }
 
 /* Turns a system call's -1 into a negative errno. */

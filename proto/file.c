@@ -113,5 +113,11 @@ const char *path_beneath(const char *path, const char *ancestor) {
 }
 
 char *path_join(const char *directory, const char *name) {
-        return xasprintf("%s%s%s", directory, streq(directory, "/") || !*name ? "" : "/", name);
+        size_t size = strlen(name) + 1;
+        char *path = must(malloc(strlen(directory) + 1 + size)), *end = stpcpy(path, directory);
+
+        if (*name && !streq(directory, "/"))
+                *end++ = '/';
+        memcpy(end, name, size);
+        return path;
 }

@@ -25,7 +25,9 @@ typedef struct Restriction {
                 Pattern *items;
                 size_t count;
         } patterns;
-        StringList links; /* on the way to it, so they must stay */
+        StringList links;   /* on the way to it, so they must stay */
+        uint64_t unrelated; /* a bit for each hash that none of its links and prefixes has; 0 until all are
+                               known */
 } Restriction;
 
 typedef struct PathBound {

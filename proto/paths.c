@@ -7,6 +7,31 @@ static Resolved resolve_home(const char *path) {
         return path && *path == '/' ? resolve_path(path) : (Resolved){ .fd = -EBADF };
 }
 
+/* A hash of the first `length` bytes of a path, as one bit. */
+static uint64_t hash_bit(const char *path, size_t length) {
+        return UINT64_C(1) << (length * 7 + (unsigned char) path[length - 1]) % 64;
+}
+
+/* Those of the path and of each folder above it. */
+static uint64_t hash_bits_upwards(const char *path) {
+        uint64_t bits = hash_bit("/", 1);
+
+        for (size_t length = 1; path[length - 1]; length++)
+                if (path[length] == '/' || !path[length])
+                        bits |= hash_bit(path, length);
+        return bits;
+}
+
+/* A restriction concerns only paths at or beneath its links and prefixes, so hashes rule most out at a
+ * glance. */
+static void note_unrelated(Restriction *restriction) {
+        restriction->unrelated = UINT64_MAX;
+        FOREACH_LIST(pattern, &restriction->patterns)
+                restriction->unrelated &= ~hash_bit(pattern->prefix, pattern->prefix_length);
+        FOREACH_LIST(link, &restriction->links)
+                restriction->unrelated &= ~hash_bit(*link, strlen(*link));
+}
+
 int path_rules_build(const Policy *policy, const PathContext *context, PathRules **ret, Error *error) {
         _cleanup_(path_rules_freep) PathRules *rules = NEW(PathRules);
         int r;
@@ -29,6 +54,8 @@ int path_rules_build(const Policy *policy, const PathContext *context, PathRules
         if ((r = paths_build_git(rules, error)) < 0 || (r = paths_build_places(rules, error)) < 0)
                 return r;
 
+        FOREACH_LIST(restriction, &rules->restrictions)
+                note_unrelated(restriction);
         closep(&rules->workspace.fd);
         closep(&rules->home.fd);
         closep(&rules->account_home.fd);
@@ -161,16 +188,15 @@ static bool refuses(const PathRules *rules, const Restriction *restriction, cons
 
 const Restriction *paths_restriction_of(const PathRules *rules, const char *path, bool write) {
         const Restriction *first = NULL;
+        uint64_t hashes = hash_bits_upwards(path);
 
         /* One that cannot be reopened is named before the others, so that the hint is true. */
         FOREACH_LIST(restriction, &rules->restrictions) {
-                bool final = restriction->entry->origin == ORIGIN_CEILING;
-
-                if ((first && !final) || !refuses(rules, restriction, path, write))
+                if (!(hashes & ~restriction->unrelated) || !refuses(rules, restriction, path, write))
                         continue;
-                if (final)
+                if (restriction->entry->origin == ORIGIN_CEILING)
                         return restriction;
-                first = restriction;
+                first = first ?: restriction;
         }
         return first;
 }

@@ -309,6 +309,22 @@ TEST(no_link_in_proc_is_followed) {
         assert_string_equal(plain.path, "/proc/sys");
 }
 
+TEST(a_rule_holds_whatever_the_length_of_its_name) {
+        char name[130] = {};
+
+        for (size_t length = 1; length < sizeof(name); length++) {
+                name[length - 1] = (char) ('a' + length % 26);
+
+                _cleanup_free_ char *request = xasprintf("{'files': {'hide': ['%s']}}", name),
+                                    *path = path_join(WORK, name), *beneath = path_join(path, "file"),
+                                    *beside = xasprintf("%sb", path);
+                build(request, NULL);
+                assert_rights(path, "");
+                assert_rights(beneath, "");
+                assert_rights(beside, "rw");
+        }
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -325,6 +341,7 @@ int main(void) {
                 IN_FOLDER(the_daemons_and_the_kernels_folders_cannot_be_granted),
                 IN_FOLDER(the_ceiling_clamps_defaults_and_refuses_requests),
                 IN_FOLDER(links_on_the_way_to_a_grant_are_kept),
+                IN_FOLDER(a_rule_holds_whatever_the_length_of_its_name),
                 cmocka_unit_test(no_link_in_proc_is_followed),
         };
 
