@@ -105,8 +105,10 @@ static Answer set_times(const Call *call, const struct timespec times[2]) {
         r = permit(call, r, &target);
         if (r < 0)
                 return r;
-        return conclude(call, utimensat(target.file, "", VALUE(call, 0) ? times : NULL, AT_EMPTY_PATH),
-                        &target);
+
+        const struct timespec *given = VALUE(call, 0) ? times : NULL;
+        r = target.writable ? futimens(target.file, given) : utimensat(target.file, "", given, AT_EMPTY_PATH);
+        return conclude(call, r, &target);
 }
 
 static int read_times(const Call *call, void *times, size_t size) {

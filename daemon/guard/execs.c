@@ -9,25 +9,54 @@
 #define LOGGED_ARGUMENTS_MAX 256
 #define LOGGED_BYTES_MAX (8 * KIB)
 
+/* A copy of some of the caller's memory. Arguments tend to lie side by side, so one read serves many. */
+typedef struct Window {
+        uint64_t address; /* a multiple of its size */
+        bool filled;
+        char bytes[4 * KIB]; /* divides every page size */
+} Window;
+
+/* Copies `size` bytes, or with `string`, stops after a NUL. Returns how many it copied. */
+static ssize_t window_read(Window *window, const Call *call, uint64_t address, char *buffer, size_t size,
+                           bool string) {
+        size_t done = 0;
+
+        while (done < size && !(string && done > 0 && buffer[done - 1] == '\0')) {
+                size_t offset = (address + done) % sizeof(window->bytes);
+                uint64_t start = address + done - offset;
+
+                if (!window->filled || window->address != start) {
+                        window->address = start;
+                        window->filled = call_read(call, start, window->bytes, sizeof(window->bytes)) >= 0;
+                }
+                if (!window->filled)
+                        return -EFAULT;
+                buffer[done++] = window->bytes[offset];
+        }
+        return (ssize_t) done;
+}
+
 /* Returns whether `argv` got them all. */
 static bool read_arguments(const Call *call, uint64_t vector, json_object *argv) {
-        char text[LOGGED_BYTES_MAX + 1] = {};
+        Window pointers = {}, strings = {};
+        char text[LOGGED_BYTES_MAX + 1];
         size_t room = LOGGED_BYTES_MAX;
 
-        for (size_t i = 0; i < LOGGED_ARGUMENTS_MAX && room > 0; i++) {
+        for (size_t i = 0; i < LOGGED_ARGUMENTS_MAX && room > 0; i++, vector += sizeof(uint64_t)) {
                 uint64_t address = 0;
 
-                if (call_read(call, vector + i * sizeof(address), &address, sizeof(address)) < 0 || !address)
+                if (window_read(&pointers, call, vector, (char *) &address, sizeof(address), false) < 0 ||
+                    !address)
                         return true;
 
-                int r = call_read_string(call, address, text, room);
-                if (r < 0 && r != -ENAMETOOLONG)
+                ssize_t size = window_read(&strings, call, address, text, room, true);
+                if (size <= 0)
                         return false;
-                text[room] = '\0';
+                text[size] = '\0';
                 json_append(argv, json_new_bytes(text));
-                if (r < 0)
+                if (text[size - 1] != '\0')
                         return false;
-                room -= strlen(text) + 1;
+                room -= (size_t) size;
         }
         return false;
 }

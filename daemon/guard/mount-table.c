@@ -112,9 +112,12 @@ static bool is_named(int directory, const char *name, const struct statx *status
 }
 
 static int read_path(const Guard *guard, int fd, const struct statx *status, char **ret) {
-        char number[sizeof("-2147483648")], path[PATH_MAX + 1];
+        char digits[sizeof("4294967295")] = {}, *number = digits + sizeof(digits) - 1, path[PATH_MAX + 1];
 
-        snprintf(number, sizeof(number), "%d", fd);
+        /* After a switch of processes, snprintf() takes a third as long as the system call. */
+        for (unsigned rest = (unsigned) fd; rest > 0 || !*number; rest /= 10)
+                *--number = (char) ('0' + rest % 10);
+
         ssize_t length = readlinkat(guard->own_fds, number, path, PATH_MAX);
         if (length < 0)
                 return -errno;

@@ -200,6 +200,34 @@ def test_a_thread_that_changes_the_path_under_a_call_gains_nothing(alice, way):
     assert result.out.split() == ["create", "empty", "truncate", "chmod", "mkdir", "link", "rename", "unlink"]
 
 
+def test_a_thread_that_changes_the_flags_under_openat2_truncates_nothing(alice):
+    """Only Landlock's right to truncate stops this. Kernels without that right get no openat2()."""
+    for name in ("kept", "free"):
+        alice.write(name, "text")
+    result = alice.python("""if True:
+        import ctypes, errno, os, sys, threading
+        libc = ctypes.CDLL(None, use_errno=True)
+        how = (ctypes.c_uint64 * 3)()
+        def switch():
+            while True:
+                how[0] ^= os.O_TRUNC
+        sys.setswitchinterval(1e-5)
+        threading.Thread(target=switch, daemon=True).start()
+        for name in (b"kept", b"free"):
+            for turn in range(50000):
+                fd = libc.syscall(437, -100, name, how, ctypes.c_size_t(24))
+                if fd >= 0:
+                    os.close(fd)
+                elif ctypes.get_errno() == errno.ENOSYS:
+                    sys.exit(print("ENOSYS"))
+                if turn >= 2000 and (name == b"kept" or os.stat(name).st_size == 0):
+                    break
+    """, "--protect", "kept").ok()
+    missing = alice.log()[0]["enforced"]["landlock_abi"] < 3
+    assert result.out == ("ENOSYS\n" if missing else "")
+    assert [alice.path(name).read_text() for name in ("kept", "free")] == ["text", "text" if missing else ""]
+
+
 @pytest.mark.heavy
 def test_a_thread_that_changes_the_folder_under_a_bind_gains_nothing(alice):
     alice.mkdir("kept")
@@ -370,3 +398,38 @@ def test_the_log_tells_what_ran_and_what_it_touched(alice):
     assert runs[7]["path"].endswith("/bin/true") and runs[7]["pid"] == runs[6]["pid"]
     assert runs[-1]["truncated"]
     assert f"{top}/folder/moved" in alice.sbxctl("log").ok().out
+
+
+def test_records_keep_their_order_across_batches(alice):
+    alice.python("""if True:
+        import os, contextlib
+        for number in range(300):
+            for mode in "wa":
+                open(f"file{number}", mode).close()
+            if number % 140 == 100:
+                with contextlib.suppress(PermissionError):
+                    open(f"kept{number}", "w")
+        os.execv("/bin/true", ["true"])
+    """, "--protect", "kept*").ok()
+    told = [Path(record[key]).name for record in alice.log() for key in ("path", "target") if key in record]
+    assert told[told.index("file0"):] == [
+        f"{name}{number}" for number in range(300)
+        for name in ("file", "kept")[:1 + (number % 140 == 100)]] + ["true"]
+
+
+def test_arguments_are_logged_wherever_they_lie_in_memory(alice):
+    """One string and one pointer lie across two pages, and one string ends where the mapping does."""
+    alice.python("""if True:
+        import ctypes, mmap, struct
+        libc, page = ctypes.CDLL(None), mmap.PAGESIZE
+        memory = mmap.mmap(-1, 4 * page)
+        base = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        assert libc.mprotect(ctypes.c_void_p(base + 3 * page), ctypes.c_size_t(page), 0) == 0
+        strings = {0: b"true", 2 * page - 3: b"across", 3 * page - 5: b"last", 100: b""}
+        for offset, text in strings.items():
+            memory[offset:offset + len(text)] = text
+        struct.pack_into("5Q", memory, page - 12, *(base + offset for offset in strings), 0)
+        libc.execv(b"/bin/true", ctypes.c_void_p(base + page - 12))
+    """).ok()
+    last = events(alice.log(), "exec")[-1]
+    assert last["argv"] == ["true", "across", "last", ""] and "truncated" not in last
