@@ -1,9 +1,11 @@
-$(BUILD)/tests/bench/stopwatch: tests/bench/stopwatch.c Makefile
+BENCH_PROGRAMS := $(BUILD)/tests/bench/floor $(BUILD)/tests/bench/stopwatch
+
+$(BENCH_PROGRAMS): $(BUILD)/%: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $<
 
 .PHONY: bench bench-programs
-bench-programs: system-tests $(BUILD)/tests/bench/stopwatch
+bench-programs: system-tests $(BENCH_PROGRAMS)
 
 bench:
 	$(call prepare,bench,bench-programs)

@@ -1,10 +1,10 @@
 """What the guard adds to ordinary work on disk. Each sample is a fresh session, start-up included."""
 
 import os
-import shutil
 import tarfile
 
 from frame import at_most, sandboxed, stopwatch
+from harness import BIN
 
 FILES, HIDDEN_AMONG, SOURCES = 8_000, 50_000, 32
 HIDE = [word for pattern in ("**/.env", "**/.env.*", "**/*.pem", "**/*.key", "**/*.p12", "**/id_rsa",
@@ -26,11 +26,13 @@ def plant(alice, top, count, text, suffixes=("c",)):
         alice.write(f"{folder}/file{number}.{suffixes[number % len(suffixes)]}", text)
 
 
-def contenders(alice, argv, prepare=lambda: None, flags=()):
+def contenders(alice, argv, prepare=lambda: None, flags=(), floor=None):
+    """`floor` names the mechanism in ../floor.c that this work cannot do without."""
     def timed(command):
         prepare()
         return stopwatch(alice, command)
-    return {"native": lambda: timed(argv), "sandboxd": lambda: timed(sandboxed(argv, *flags))}
+    bare = {f"floor: {floor}": lambda: timed([BIN / "floor", floor, *argv])} if floor else {}
+    return {"native": lambda: timed(argv), **bare, "sandboxd": lambda: timed(sandboxed(argv, *flags))}
 
 
 def build(bench, alice):
@@ -40,7 +42,7 @@ def build(bench, alice):
     alice.write("main.c", "int main(void) { return 0; }\n")
     alice.write("Makefile", "CFLAGS = -O2\nmain: $(patsubst %.c,%.o,$(wildcard *.c))\n")
     make = ["make", "-B", f"-j{len(os.sched_getaffinity(0))}"]
-    bench.compare(f"parallel build of {SOURCES} C files", "ms", contenders(alice, make), 7, at_most(1.05))
+    bench.compare(f"parallel build of {SOURCES} C files", "ms", contenders(alice, make), 7, at_most(1.03))
 
 
 def read(bench, alice):
@@ -51,7 +53,8 @@ def read(bench, alice):
     grep = ["grep", "-r", "needle", "source"]
     bench.compare(f"git status, {FILES:,} files", "ms", contenders(alice, ["git", "status"]), 31,
                   at_most(1.1))
-    bench.compare(f"grep -r, {FILES:,} files", "ms", contenders(alice, grep), 21, at_most(1.1))
+    bench.compare(f"grep -r, {FILES:,} files", "ms", contenders(alice, grep, floor="landlock"), 21,
+                  at_most(1.1))
     bench.compare("the same with ten hide patterns", "ms", contenders(alice, grep, flags=HIDE), 7)
 
 
@@ -62,10 +65,14 @@ def unpack(bench, alice):
     alice.workspace = alice.mkdir("~/unpacked")
 
     def clear():
-        shutil.rmtree(alice.path("source"), ignore_errors=True)
+        """Empties the last round's files and keeps them. Without a journal, ext4 searches past inodes that
+        were freed in an earlier second, so a slower contender would meet that cost more often."""
+        for path in alice.workspace.rglob("*.c"):
+            os.truncate(path, 0)
+        alice.workspace = alice.folder(alice.path("~/unpacked"))
         os.sync()
-    bench.compare(f"untar of {FILES:,} files", "ms", contenders(alice, ["tar", "xf", archive], clear), 9,
-                  at_most(1.8))
+    bench.compare(f"untar of {FILES:,} files", "ms",
+                  contenders(alice, ["tar", "xf", archive], clear, floor="calls"), 9, at_most(1.5))
 
 
 def start(bench, alice):

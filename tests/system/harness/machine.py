@@ -88,7 +88,7 @@ def replace_accounts(store):
 def copy_programs(folder):
     """Our users may be unable to reach the build folder."""
     folder.mkdir()
-    for program in ("sandboxd", "sbxctl", "tests/system/probe", "tests/bench/stopwatch"):
+    for program in ("sandboxd", "sbxctl", "tests/system/probe", "tests/bench/floor", "tests/bench/stopwatch"):
         if (BUILD / program).exists():
             Path(shutil.copy(BUILD / program, folder)).chmod(0o755)
 
