@@ -62,6 +62,17 @@ $(BUILD)/libsbx.so.0: $(LIBRARY_SOURCES) $(LIBRARY_SOURCES:.c=.h) client/lib/sbx
 		-Wl,-soname,$(@F),--version-script=client/lib/sbx.map,--gc-sections,-z,defs \
 		-o $@ $(LIBRARY_SOURCES) -ljson-c
 
+# The guests' agent is embedded in sandboxd. It starts before any library is in sight, so it is static.
+AGENT_SOURCES := $(wildcard daemon/backends/agent/*.c) $(patsubst %,daemon/backends/%.c,forwards frame lanes) \
+	daemon/common/process.c daemon/sandbox/identity.c $(patsubst %,proto/%.c,base error file text)
+$(BUILD)/sandboxd-agent: $(AGENT_SOURCES) $(wildcard daemon/backends/*.h daemon/backends/agent/*.h \
+		daemon/common/*.h $(AGENT_SOURCES:.c=.h)) Makefile
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(filter-out -fsanitize% -fprofile% --coverage,$(ALL_CFLAGS)) -ffunction-sections \
+		-static-pie -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES)
+$(BUILD)/daemon/backends/agent-image.o: $(BUILD)/sandboxd-agent
+$(BUILD)/daemon/backends/agent-image.o: private ALL_CPPFLAGS += -DAGENT_FILE='"$(BUILD)/sandboxd-agent"'
+
 $(BUILD)/sbx.pc: client/lib/sbx.pc.in Makefile
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< >$@

@@ -151,7 +151,7 @@ static const Option options[] = {
         { 0, "timeout", "DURATION", "end the session after a time, as in 30m", set_key, "limits", "timeout" },
         { 'e', "env", "NAME[=VALUE]", "keep a variable, or set it", set_variable, "env", "keep" },
         { 0, "device", "PATH|gpu", "allow a device, or the graphics processors", set_key, "", "devices" },
-        { 0, "backend", "NAME", "this version has only native", set_backend, NULL, "backend" },
+        { 0, "backend", "NAME", "native, gvisor or microvm", set_backend, NULL, "backend" },
         { 0, "draft", NULL, "keep changes to the workspace apart, until `sbxctl apply`", set_draft, NULL,
           "draft" },
         { 'c', NULL, "TEXT", "run TEXT with /bin/sh", set_script,

@@ -276,7 +276,8 @@ writable folder, such as the home, lacks a folder that holds several rules.
 	See *sandboxd-drafts*(7).
 
 *backend*
-	Only *"native"* is supported. Any other value refuses the session.
+	*"native"*, the default, or *"gvisor"* or *"microvm"*, which put a kernel of
+	their own between the commands and the host. See *sandboxd-backends*(7).
 
 ## Files
 

@@ -94,7 +94,8 @@ stands for a list can be repeated.
 	(*devices*).
 
 *--backend* _NAME_
-	Reserved. This version refuses all but *native*.
+	Run the commands under *native*, *gvisor* or *microvm* (*backend*). See
+	*sandboxd-backends*(7).
 
 *--draft*
 	Keep changes to the workspace apart until *apply* (*draft*). See

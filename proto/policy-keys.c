@@ -57,6 +57,7 @@ const PolicyKey policy_keys[] = {
           .choices = { "auto", "ask" } },
         { TOP(auto_approve, KEY_LIST, ROLE_NONE), entry_command_pattern },
         { TOP(approval_timeout, KEY_LIMIT, ROLE_NONE), .limit = &patience },
+        { TOP(backend, KEY_CHOICE, ROLE_NONE), .choices = { "native", "gvisor", "microvm" } },
         {},
 };
 
@@ -79,6 +80,8 @@ unsigned policy_choice_get(const Policy *policy, const PolicyKey *key) {
                 return policy->ask_for_commands;
         case offsetof(Policy, files.git):
                 return policy->files.git;
+        case offsetof(Policy, backend):
+                return policy->backend;
         default:
                 return policy->network.unlisted;
         }
@@ -94,6 +97,9 @@ void policy_choice_set(Policy *policy, const PolicyKey *key, unsigned choice) {
                 break;
         case offsetof(Policy, ask_for_commands):
                 policy->ask_for_commands = choice;
+                break;
+        case offsetof(Policy, backend):
+                policy->backend = (BackendKind) choice;
                 break;
         default:
                 policy->network.unlisted = (Unlisted) choice;

@@ -142,27 +142,18 @@ typedef struct PlainKey {
         const char *name;
         int (*check)(json_object *value, Error *error);
         bool in_ceiling;
-        const char *supported; /* the only value that a session can have, as JSON; NULL for any */
 } PlainKey;
 
 static const PlainKey plain_keys[] = {
         { "version", check_version, true }, { "description", check_string, true },
         { "$schema", check_string },        { "source", check_string },
-        { "extends", check_list },          { "backend", check_string, false, "\"native\"" },
-        { "draft", check_truth },
+        { "extends", check_list },          { "draft", check_truth },
 };
 
 static int check_plain_key(const Merge *merge, const PlainKey *key, json_object *value, Error *error) {
         if (merge->origin == ORIGIN_CEILING && !key->in_ceiling)
                 return error_set(error, ERROR_INVALID, "has no meaning in a ceiling");
-
-        int r = key->check(value, error);
-        if (r < 0 || !key->supported || merge->origin == ORIGIN_CEILING ||
-            streq(json_format(value), key->supported))
-                return r;
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "%.100s is not supported by this version of sandboxd, only %s", json_format(value),
-                         key->supported);
+        return key->check(value, error);
 }
 
 /* `section` is NULL at the top. A key that is spelt right but stands in the wrong place is the nearest. */

@@ -13,7 +13,7 @@ enum {
 static bool is_packed(const PolicyKey *key) {
         return streq(key->section, "files") || streq(key->section, "syscalls") ||
                streq(key->name, "unix_sockets") || streq(key->name, "host_ports") ||
-               streq(key->name, "publish") || streq(key->name, "devices");
+               streq(key->name, "publish") || streq(key->name, "devices") || streq(key->name, "backend");
 }
 
 static json_object *pack_list(const Policy *policy, const EntryList *list) {

@@ -53,6 +53,14 @@ typedef enum Unlisted {
         UNLISTED_ASK,
 } Unlisted;
 
+/* From the weakest wall to the strongest. */
+typedef enum BackendKind {
+        BACKEND_NATIVE,
+        BACKEND_GVISOR,
+        BACKEND_MICROVM,
+        BACKEND_COUNT,
+} BackendKind;
+
 typedef struct Policy {
         struct {
                 EntryList read, write, hide, protect, cache;
@@ -91,6 +99,7 @@ typedef struct Policy {
         struct {
                 Bound read, write, unix_sockets, hosts;
         } ceiling;
+        BackendKind backend;
         bool draft;
         StringList sources;
         char *system_layers; /* the names and contents of the administrator's policies that went into it */
@@ -120,7 +129,7 @@ int policy_apply_ceiling(Policy *policy, json_object *ceiling, Error *error);
  * the proxy's password. */
 json_object *policy_to_json(const Policy *policy, bool redact);
 
-/* The `files`, `syscalls` and `devices` parts and network.unix_sockets, .host_ports and .publish, with
+/* The `files`, `syscalls`, `devices` and `backend` parts and network.unix_sockets, .host_ports and .publish, with
  * layers, sources, origins and bounds, for the processes inside a session. It holds no secret. */
 json_object *policy_pack(const Policy *policy);
 int policy_unpack(json_object *packed, Policy **ret, Error *error);

@@ -25,9 +25,9 @@ typedef struct RuntimeFile {
 static const RuntimeFile runsc = { "runsc", "gvisor", "/usr/bin/runsc", "install runsc" };
 static const RuntimeFile qemu = { "qemu", "microvm", "/usr/bin/" QEMU, "install QEMU" };
 static const RuntimeFile kernel = { "kernel", "microvm", "/usr/local/lib/sandboxd/guest/vmlinuz",
-                                    "build the guest" };
+                                    "run sandboxd-build-guest" };
 static const RuntimeFile initramfs = { "initramfs", "microvm", "/usr/local/lib/sandboxd/guest/initramfs",
-                                       "build the guest" };
+                                       "run sandboxd-build-guest" };
 static const RuntimeFile *const files[] = { &runsc, &qemu, &kernel, &initramfs };
 
 static const char *path_of(json_object *section, const RuntimeFile *file) {

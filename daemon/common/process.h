@@ -9,3 +9,12 @@ pid_t process_fork(uint64_t flags, int cgroup, int *ret_pidfd);
 
 /* Gives every signal its default action, and blocks none. */
 void signals_reset(void);
+/* Takes a signal's default action, even if it is blocked. */
+void signal_suffer(int number);
+
+/* Becomes a user's command, or says why not and ends as a shell would. */
+void process_exec(char **arguments, char **variables) __attribute__((noreturn));
+/* Ends with this wait status. */
+void process_end_as(int status) __attribute__((noreturn));
+
+bool process_is_childless(void);

@@ -1,24 +1,22 @@
 /* The last steps before the caller's program runs. Its environment is only data until the exec. */
 #include "daemon/sandbox/command.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/backends/backend.h"
+#include "daemon/backends/stand-in.h"
 #include "daemon/common/last-words.h"
 #include "daemon/common/process.h"
 #include "daemon/common/steps.h"
 #include "daemon/sandbox/identity.h"
-#include "proto/text.h"
-
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 typedef struct Launch {
         const Command *command;
         json_object *order;
         char **arguments, **variables;
         Caller caller;
+        StandIn stand_in;
 } Launch;
 
 static char **vector_of(json_object *array) {
@@ -77,6 +75,12 @@ static int await_go(Launch *launch, Error *error) {
                      : message_expect(launch->command->link, "go", &go, NULL, error);
 }
 
+static int prepare_stand_in(Launch *launch, Error *error) {
+        return backend_has_guest(launch->command->sandbox->policy)
+                       ? stand_in_prepare(launch->command, &launch->stand_in, error)
+                       : 0;
+}
+
 static int become_caller(Launch *launch, Error *error) {
         return identity_settle(launch->command->sandbox->caller, error);
 }
@@ -88,19 +92,10 @@ static const struct {
         { "receive the command", receive_command },
         { "enter the working folder", enter_folder },
         { "become a job", become_job },
+        { "prepare the stand-in", prepare_stand_in },
         { "become the caller", become_caller },
         { "start the command", await_go },
 };
-
-/* Speaks as a shell does, and on the command's own standard error. */
-static int explain_failure(const char *program, int code) {
-        _cleanup_free_ char *name = text_escape(program);
-        bool missing = code == ENOENT || code == ENOTDIR;
-
-        dprintf(STDERR_FILENO, "sbxctl: %s: %s\n", name,
-                missing && !strchr(program, '/') ? "command not found" : strerror(code));
-        return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
 
 void command_exec(const Command *command) {
         Launch launch = { command };
@@ -111,8 +106,8 @@ void command_exec(const Command *command) {
                 message_send(command->link, message_failure(&error), NULL);
                 _exit(EXIT_FAILURE);
         }
-        signals_reset();
-        environ = launch.variables;
-        execvp(launch.arguments[0], launch.arguments);
-        _exit(explain_failure(launch.arguments[0], errno));
+        if (backend_has_guest(command->sandbox->policy))
+                stand_in_run(command, &launch.stand_in, json_to_bytes(json_get(launch.order, "cwd")),
+                             launch.arguments, launch.variables);
+        process_exec(launch.arguments, launch.variables);
 }

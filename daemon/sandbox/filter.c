@@ -149,6 +149,14 @@ static void add_exception(Code *code, const char *name, uint32_t action) {
                 LIST_APPEND(code) = exception[i];
 }
 
+static void add_policy(Code *code, const Policy *policy, uint32_t denial) {
+        FOREACH_LIST(entry, &policy->syscalls.deny)
+                add_exception(code, entry->text, denial);
+        FOREACH_LIST(entry, &policy->syscalls.allow)
+                if (syscall_openable(entry->text))
+                        add_exception(code, entry->text, SECCOMP_RET_ALLOW);
+}
+
 static void add_program(Code *code, const Program *program) {
         for (unsigned i = 0; i < program->length; i++)
                 LIST_APPEND(code) = program->code[i];
@@ -169,11 +177,7 @@ static int load(Code *code, unsigned flags, Error *error) {
 int filter_session(const Filter *filter, const Policy *policy, Error *error) {
         Code code = {};
 
-        FOREACH_LIST(entry, &policy->syscalls.deny)
-                add_exception(&code, entry->text, SECCOMP_RET_USER_NOTIF);
-        FOREACH_LIST(entry, &policy->syscalls.allow)
-                if (syscall_openable(entry->text))
-                        add_exception(&code, entry->text, SECCOMP_RET_ALLOW);
+        add_policy(&code, policy, SECCOMP_RET_USER_NOTIF);
         add_program(&code, &filter->handed);
         add_program(&code, &filter->allowed);
 
@@ -189,4 +193,18 @@ int filter_guard(const Filter *filter, Error *error) {
         add_exception(&code, "execveat", SECCOMP_RET_ERRNO | EPERM);
         add_program(&code, &filter->allowed);
         return load(&code, 0, error);
+}
+
+int filter_for_guest(const Filter *filter, const Policy *policy, bool reported, Program *ret, Error *error) {
+        Code code = {};
+
+        add_policy(&code, policy, reported ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | EPERM);
+        add_program(&code, &filter->allowed);
+
+        _cleanup_free_ struct sock_filter *items = code.items;
+        if (code.count > BPF_MAXINSNS)
+                return error_set(error, ERROR_INVALID, "the policy's syscalls lists are too long");
+        for (ret->length = 0; ret->length < code.count; ret->length++)
+                ret->code[ret->length] = items[ret->length];
+        return 0;
 }

@@ -21,3 +21,7 @@ int filter_compile(Filter *ret, Error *error);
 /* Both need no_new_privs. The first returns the guard's listener. */
 int filter_session(const Filter *filter, const Policy *policy, Error *error);
 int filter_guard(const Filter *filter, Error *error);
+
+/* For a guest's kernel, where no guard is: the policy's exceptions and the allow-list. What the policy denies
+ * gets EPERM, or if it is to be `reported`, goes to a listener. */
+int filter_for_guest(const Filter *filter, const Policy *policy, bool reported, Program *ret, Error *error);

@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/backends/guest.h"
 #include "daemon/common/last-words.h"
+#include "daemon/common/process.h"
 #include "daemon/common/steps.h"
 #include "daemon/sandbox/command.h"
 #include "daemon/sandbox/identity.h"
@@ -28,6 +30,7 @@ typedef struct Keeper {
         } children;
         int status;      /* of the main command; negative while the session goes on */
         bool winding_up; /* the session ends once it is empty */
+        bool guest_empty;
 } Keeper;
 
 static int shield(Keeper *keeper, Error *error) {
@@ -44,6 +47,10 @@ static int adopt_orphans(Keeper *keeper, Error *error) {
         if (keeper->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || setsid() < 0)
                 return error_errno(error, errno, "the kernel refused");
         return 0;
+}
+
+static int prepare_guest(Keeper *keeper, Error *error) {
+        return guest_prepare(keeper->sandbox, error);
 }
 
 static int restrict_files(Keeper *keeper, Error *error) {
@@ -63,9 +70,15 @@ static int filter_calls(Keeper *keeper, Error *error) {
 
         int kept[] = { sandbox->keeper_link, sandbox->opens, keeper->signals, listener };
         int r = fd_close_others(kept, ELEMENTSOF(kept));
-        if (r >= 0)
-                r = message_send(sandbox->keeper_link, message_new("ready"), NULL);
         return r < 0 ? error_errno(error, r, "cannot part from the guard") : 0;
+}
+
+static int start_guest(Keeper *keeper, Error *error) {
+        int r = guest_start(keeper->sandbox, error);
+        if (r < 0)
+                return r;
+        r = message_send(keeper->sandbox->keeper_link, message_new("ready"), NULL);
+        return r < 0 ? error_errno(error, r, "cannot reach the warden") : 0;
 }
 
 static const struct {
@@ -74,8 +87,10 @@ static const struct {
 } steps[] = {
         { "shield the keeper", shield },
         { "adopt orphans", adopt_orphans },
+        { "prepare for the back end", prepare_guest },
         { "restrict files", restrict_files },
         { "filter system calls", filter_calls },
+        { "start the back end", start_guest },
 };
 
 static void spawn(Keeper *keeper, json_object *order, FdList *fds) {
@@ -124,27 +139,31 @@ static int obey(Keeper *keeper, Error *error) {
                 return error_errno(error, r, "the keeper cannot hear the warden");
         if (message_is(order, "spawn"))
                 spawn(keeper, order, &fds);
-        else if (message_is(order, "signal"))
+        else if (!guest_take_order(keeper->sandbox, order) && message_is(order, "signal"))
                 signal_and_wake(-(pid_t) json_get_int(order, "group", 1),
                                 (int) json_get_int(order, "signal", SIGKILL));
-        else
-                keeper->winding_up = true;
+        keeper->winding_up |= message_is(order, "wind up");
         return 0;
 }
 
-static bool is_alone(void) {
-        siginfo_t ignored;
-
-        return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0;
+static bool is_over(const Keeper *keeper) {
+        if (!keeper->winding_up)
+                return keeper->status >= 0;
+        return keeper->guest_empty ? keeper->children.count == 0 : process_is_childless();
 }
 
 static int serve(Keeper *keeper, Error *error) {
-        struct pollfd watched[] = { { keeper->signals, POLLIN }, { keeper->sandbox->keeper_link, POLLIN } };
+        struct pollfd watched[] = { { keeper->signals, POLLIN },
+                                    { keeper->sandbox->keeper_link, POLLIN },
+                                    { keeper->sandbox->bridge_link, POLLIN } };
         int r = 0;
 
-        while (r >= 0 && (keeper->winding_up ? !is_alone() : keeper->status < 0)) {
+        while (r >= 0 && !is_over(keeper)) {
                 if (poll(watched, ELEMENTSOF(watched), -1) < 0)
                         return error_errno(error, errno, "the keeper cannot wait");
+                /* The bridge speaks of a command before that ends. */
+                if (watched[2].revents && (r = guest_hear(keeper->sandbox, &keeper->guest_empty, error)) < 0)
+                        return r;
                 if (watched[0].revents)
                         reap(keeper);
                 if (watched[1].revents && (keeper->winding_up || keeper->status < 0))
@@ -164,7 +183,7 @@ int keeper_main(Sandbox *sandbox, int handover) {
                 r = serve(&keeper, &error);
 
         /* Whoever hears of the end may rely on it that nothing runs any more. */
-        while (!is_alone() && kill(-1, SIGKILL) >= 0 && waitpid(-1, NULL, __WALL) > 0)
+        while (!process_is_childless() && kill(-1, SIGKILL) >= 0 && waitpid(-1, NULL, __WALL) > 0)
                 while (waitpid(-1, NULL, __WALL | WNOHANG) > 0)
                         ;
         if (r < 0)

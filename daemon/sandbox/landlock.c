@@ -18,6 +18,8 @@ static uint64_t access_of(unsigned rights, int abi) {
         if (rights & RIGHT_READ)
                 access |= LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE |
                           LANDLOCK_ACCESS_FS_READ_DIR;
+        if (rights & RIGHT_LIST)
+                access |= LANDLOCK_ACCESS_FS_READ_DIR;
         /* Withholding truncation makes every open walk up to the root. It is what lets openat2() be offered:
          * another thread can add O_TRUNC to the flags of a read that the guard has let through. */
         if (rights & RIGHT_WRITE)

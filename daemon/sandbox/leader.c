@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/common/process.h"
 #include "daemon/sandbox/command.h"
 
 void signal_and_wake(pid_t target, int number) {
@@ -65,18 +66,7 @@ static int lead(Command *command) {
                 return EXIT_FAILURE;
         }
         command_done(command);
-
-        int status = follow(command, pid);
-        if (WIFSIGNALED(status)) {
-                sigset_t one;
-
-                sigemptyset(&one);
-                sigaddset(&one, WTERMSIG(status));
-                signal(WTERMSIG(status), SIG_DFL);
-                kill(getpid(), WTERMSIG(status));
-                sigprocmask(SIG_UNBLOCK, &one, NULL);
-        }
-        return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+        process_end_as(follow(command, pid));
 }
 
 pid_t command_fork(Command *command, Error *error) {

@@ -31,6 +31,7 @@ typedef struct Sandbox {
         Landlock command_rules;
         int cache_lock;
         int opens; /* the fanotify group */
+        int bridge_link; /* from the keeper to a back end's guest; negative if there is none */
 } Sandbox;
 
 /* Each is the main() of its process. The keeper starts out sharing init's descriptors, and writes the number

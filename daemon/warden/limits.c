@@ -2,6 +2,8 @@
 #include <sys/epoll.h>
 #include <sys/sysinfo.h>
 
+#include "daemon/backends/backend.h"
+#include "daemon/sandbox/syscalls.h"
 #include "daemon/warden/warden.h"
 #include "proto/audit.h"
 #include "proto/quantity.h"
@@ -9,6 +11,14 @@
 /* The guard and its thread for opens, the keeper, and the leader of the main command's terminal. */
 int64_t limits_helpers(const Warden *warden) {
         return 2 + warden->watched + warden->request.has_terminal;
+}
+
+/* How many tasks the cgroup may have beyond limits.pids. A guest keeps to that limit by itself. */
+static uint64_t spare_tasks(const Warden *warden) {
+        const Backend *backend = backend_of(warden->policy);
+
+        return (uint64_t) limits_helpers(warden) +
+               (backend->spare_tasks ? backend->spare_tasks(warden->policy->limits.pids.value) : 0);
 }
 
 void limits_put_count(const Warden *warden, json_object *object, const char *key, Counter counter) {
@@ -95,8 +105,7 @@ int limits_apply(Warden *warden, Error *error) {
 
         int r = apply(warden, CONTROLLER_MEMORY, "memory", &policy->limits.memory, 0, error);
         if (r >= 0)
-                r = apply(warden, CONTROLLER_PIDS, "pids", &policy->limits.pids,
-                          (uint64_t) limits_helpers(warden), error);
+                r = apply(warden, CONTROLLER_PIDS, "pids", &policy->limits.pids, spare_tasks(warden), error);
         return r < 0 ? r : apply(warden, CONTROLLER_CPU, "cpus", &policy->limits.cpus, 0, error);
 }
 
@@ -105,7 +114,7 @@ int limits_count_helpers(Warden *warden, Error *error) {
 
         if (!warden->watched || pids == 0 || !warden->site.cgroups.tops[CONTROLLER_PIDS])
                 return 0;
-        return set_limit(&warden->sandbox.cgroup, CONTROLLER_PIDS, pids + (uint64_t) limits_helpers(warden),
+        return set_limit(&warden->sandbox.cgroup, CONTROLLER_PIDS, pids + spare_tasks(warden),
                          "limits.pids", error);
 }
 
@@ -122,10 +131,10 @@ static void record_limit(Warden *warden, const char *name, const char *message, 
 }
 
 /* The cgroup counts what happened to its processes, and does not say whose limit it was. */
-static void notice_memory(Warden *warden) {
+static void notice_memory(Warden *warden, bool in_guest) {
         uint64_t limit = warden->policy->limits.memory.value;
         int64_t peak = cgroup_count(&warden->grip, COUNTER_PEAK_MEMORY);
-        bool own = limit > 0 && (peak < 0 || (uint64_t) peak >= limit - limit / 16);
+        bool own = limit > 0 && (in_guest || peak < 0 || (uint64_t) peak >= limit - limit / 16);
         _cleanup_free_ char *size = quantity_format_size(limit), *more = quantity_format_size(limit * 2);
         _cleanup_free_ char *message =
                 own ? xasprintf("a process was killed at the memory limit of %s (limits.memory)", size)
@@ -149,9 +158,9 @@ static void notice_pids(Warden *warden) {
 void limits_notice(Warden *warden) {
         int64_t kills = cgroup_count(&warden->grip, COUNTER_MEMORY_KILLS);
 
-        if (kills > warden->memory_kills) {
-                warden->memory_kills = kills;
-                notice_memory(warden);
+        if (kills + warden->guest_memory_kills > warden->memory_kills) {
+                warden->memory_kills = kills + warden->guest_memory_kills;
+                notice_memory(warden, false);
         }
 
         int64_t refused = cgroup_count(&warden->grip, COUNTER_REFUSED_FORKS);
@@ -159,6 +168,29 @@ void limits_notice(Warden *warden) {
                 warden->refused_forks = refused;
                 if (!TAKE(warden->pids_noticed, true))
                         notice_pids(warden);
+        }
+}
+
+void limits_notice_in_guest(Warden *warden, json_object *notice) {
+        int64_t limit = json_get_int(notice, "limit", -1);
+        struct seccomp_data call = { .nr = (int) json_get_int(notice, "call", -1) };
+        SyscallRefusal refusal;
+
+        if (limit == GUEST_LIMIT_MEMORY) {
+                warden->memory_kills++;
+                warden->guest_memory_kills++;
+                notice_memory(warden, true);
+        }
+        if (limit == GUEST_LIMIT_PIDS && !TAKE(warden->pids_noticed, true))
+                notice_pids(warden);
+        if (syscall_refused(warden->policy, &call, &refusal) && refusal.entry) {
+                _cleanup_json_ json_object *record = audit_denial(&(Denial){ .kind = DENIAL_SYSCALL,
+                                                                             .target = refusal.target,
+                                                                             .rule = refusal.rule,
+                                                                             .pattern = refusal.entry->text,
+                                                                             .source = refusal.entry->source,
+                                                                             .hint = refusal.hint });
+                warden_record(warden, record);
         }
 }
 

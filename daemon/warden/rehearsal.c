@@ -44,7 +44,7 @@ bool rehearsal_possible(const Warden *warden) {
         FOREACH_ARRAY(stream, warden->request.stdio)
                 if (!needs_no_rule(*stream))
                         return false;
-        return !warden->lasting && !warden->policy->draft;
+        return !warden->lasting && !warden->policy->draft && warden->policy->backend == BACKEND_NATIVE;
 }
 
 static json_object *survey_host(const Warden *warden, const PathContext *context) {

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/backends/backend.h"
 #include "daemon/common/logfile.h"
 #include "daemon/common/sockets.h"
 #include "daemon/common/steps.h"
@@ -85,6 +86,8 @@ static int resolve_policy(Warden *warden, Error *error) {
                 r = policy_apply_ceiling(warden->policy, json_get(warden->order, "ceiling"), error);
         if (r >= 0 && json_get_bool(warden->order, "draft"))
                 warden->policy->draft = true;
+        if (r >= 0)
+                r = backend_prepare(warden->policy, json_get(warden->order, "backends"), error);
         return r < 0 ? r : syscalls_check(warden->policy, error);
 }
 
@@ -105,7 +108,7 @@ static int send_plan(Warden *warden, Error *error) {
         FdList fds = {}; /* they stay the request's */
 
         warden->account = account_look_up(&warden->caller);
-        json_set(plan, "policy", policy_pack(warden->policy));
+        backend_plan(warden->policy, plan);
         if (warden->policy->draft)
                 json_set(plan, "draft", draft_describe(warden));
         json_set(plan, "backends", json_object_get(json_get(warden->order, "backends")));

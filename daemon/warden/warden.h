@@ -71,6 +71,7 @@ struct Warden {
         json_object *job_state, *requests, *state; /* the last of each that was announced */
         bool stale;                                /* the daemon has not been told of them */
         int64_t memory_kills, refused_forks;
+        int64_t guest_memory_kills; /* those of them that a guest has reported */
         bool pids_noticed;  /* since the last job began */
         int status;         /* the command's wait status; negative until it is known */
         const char *reason; /* why the warden ended the session, if it did */
@@ -112,6 +113,8 @@ void limits_put_count(const Warden *warden, json_object *object, const char *key
 /* Logs the limits that have been hit since the last call. */
 void limits_notice(Warden *warden);
 void limits_notice_timeout(Warden *warden);
+/* Logs what a guest says that it has refused. */
+void limits_notice_in_guest(Warden *warden, json_object *notice);
 
 /* watch.c */
 void warden_watch(Warden *warden);

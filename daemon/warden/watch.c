@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "daemon/backends/backend.h"
 #include "daemon/common/logfile.h"
 #include "daemon/sandbox/command.h"
 #include "daemon/warden/warden.h"
@@ -130,6 +131,29 @@ static void on_emptied(Warden *warden, int status) {
         on_closed(&warden->keeper, warden);
 }
 
+static void on_deadline(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
+        Warden *warden = argument;
+
+        if (warden->status >= 0)
+                return;
+        limits_notice_timeout(warden);
+        warden_stop(warden, "timeout", DEFAULT_GRACE_MS);
+}
+
+static void set_deadline(Warden *warden) {
+        if (warden->policy->limits.timeout.value > 0)
+                timer_set(must(evtimer_new(warden->events, on_deadline, warden)),
+                          warden->policy->limits.timeout.value);
+}
+
+/* The time that a guest takes to start is not the command's. */
+static void on_keeper_ready(Warden *warden) {
+        if (backend_has_guest(warden->policy))
+                set_deadline(warden);
+        if (TAILQ_EMPTY(&warden->jobs.all) && !warden->reason)
+                control_announce_start(warden, json_new_object(), &(FdList){});
+}
+
 static void on_keeper_line(Link *link, Line *line) {
         Warden *warden = CONTAINER_OF(link, Warden, keeper);
         _cleanup_json_ json_object *message = line_take_message(line, NULL);
@@ -139,8 +163,10 @@ static void on_keeper_line(Link *link, Line *line) {
 
         if (rpc_check(message, &error) < 0)
                 warden_fail(warden, &error);
-        else if (message_is(message, "ready") && TAILQ_EMPTY(&warden->jobs.all) && !warden->reason)
-                control_announce_start(warden, json_new_object(), &(FdList){});
+        else if (message_is(message, "ready"))
+                on_keeper_ready(warden);
+        else if (message_is(message, "notice"))
+                limits_notice_in_guest(warden, message);
         else if (message_is(message, "status") && job == MAIN_JOB &&
                  (WIFEXITED(status) || WIFSIGNALED(status)))
                 on_emptied(warden, status);
@@ -168,15 +194,6 @@ static void on_alarm(evutil_socket_t fd, _unused_ short what, void *argument) {
 
 static void on_recount(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
         limits_notice(argument);
-}
-
-static void on_deadline(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
-        Warden *warden = argument;
-
-        if (warden->status >= 0)
-                return;
-        limits_notice_timeout(warden);
-        warden_stop(warden, "timeout", DEFAULT_GRACE_MS);
 }
 
 static void on_terminate(_unused_ evutil_socket_t number, _unused_ short what, void *argument) {
@@ -207,9 +224,8 @@ void warden_watch(Warden *warden) {
         link_open(&warden->guard, events, warden->guard_fd, &guard);
         link_open(&warden->keeper, events, warden->keeper_fd, &keeper);
         event_add(must(event_new(events, warden->alarms, EV_READ | EV_PERSIST, on_alarm, warden)), NULL);
-        if (warden->policy->limits.timeout.value > 0)
-                timer_set(must(evtimer_new(events, on_deadline, warden)),
-                          warden->policy->limits.timeout.value);
+        if (!backend_has_guest(warden->policy))
+                set_deadline(warden);
         launch(warden);
         event_base_dispatch(events);
 }
@@ -226,7 +242,7 @@ static void settle_reason(Warden *warden, int status) {
                                             "the session ran out of memory while it was built; see limits.memory and quota.memory" }
                                 : &(Error){ ERROR_SETUP_FAILED,
                                             "the session was killed while it was built" });
-        if (!warden->reason && status == SIGKILL && starved)
+        if (!warden->reason && status == SIGKILL && (starved || warden->guest_memory_kills > 0))
                 warden->reason = "memory";
         if (!warden->reason && warden->status < 0)
                 warden_fail(warden, &(Error){ ERROR_SETUP_FAILED, "the session's guard or keeper died" });

@@ -70,7 +70,7 @@ def test_a_bad_option_is_named_and_nothing_runs(alice):
             (["-p", "nope.json"], "nope.json: No such file"),
             (["-e", "=x"], "--env: "),
             (["--device", "kvm"], '--device: "kvm" is neither'),
-            (["--backend", "gvisor"], 'backend: "gvisor" is not supported')]:
+            (["--backend", "jail"], 'backend: must be "native", "gvisor" or "microvm"')]:
         assert message in refusal(alice.run(*words, "touch", "ran"))
     assert "--hide: PATTERN must follow" in refusal(alice.run("--hide"))
     assert not alice.path("ran").exists()

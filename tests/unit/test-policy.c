@@ -118,7 +118,7 @@ TEST(a_fault_is_named_with_its_source_and_key) {
 
 TEST(what_this_version_cannot_do_is_refused_by_name) {
         policy_free(policy_of("{'approval': 'auto', 'devices': [], 'backend': 'native', 'draft': false}"));
-        assert_refused("{'backend': 'gvisor'}", NULL, ERROR_UNSUPPORTED, "backend: ");
+        assert_refused("{'backend': 'jail'}", NULL, ERROR_INVALID, "backend: ");
         assert_refused("{'novelty': 1, 'version': 2}", NULL, ERROR_UNSUPPORTED, "only version 1");
 }
 

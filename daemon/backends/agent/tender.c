@@ -1,0 +1,208 @@
+/* A command's parent. It leads the command's session, as a job can be stopped only if its parent is in it. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/backends/agent/agent.h"
+#include "daemon/common/process.h"
+#include "daemon/sandbox/identity.h"
+#include "proto/file.h"
+#include "proto/text.h"
+
+#define EXIT_SANDBOX_FAILED 125
+
+typedef struct Launch {
+        Order order;
+        char *folder;
+        char **arguments, **variables;
+} Launch;
+
+static bool receive(int fd, void *data, size_t size) {
+        for (size_t done = 0; done < size;) {
+                ssize_t got = read(fd, (char *) data + done, size - done);
+
+                if (got <= 0)
+                        return false;
+                done += (size_t) got;
+        }
+        return true;
+}
+
+static char **take_texts(char **next, size_t count) {
+        char **texts = must(calloc(count + 1, sizeof(char *)));
+
+        for (size_t i = 0; i < count; i++)
+                texts[i] = *next = strchr(*next, '\0') + 1;
+        return texts;
+}
+
+static bool receive_order(int control, Launch *launch) {
+        if (!receive(control, &launch->order, sizeof(launch->order)))
+                return false;
+
+        char *next = launch->folder = must(malloc(launch->order.size));
+        if (!receive(control, next, launch->order.size))
+                return false;
+        launch->arguments = take_texts(&next, launch->order.arguments);
+        launch->variables = take_texts(&next, launch->order.variables);
+        return true;
+}
+
+/* The streams are the user's, so that `>/dev/stdout` can open them anew. */
+static int take_streams(const Tender *tender, const Order *order) {
+        int terminal = tender->ends[COMMAND_TERMINAL];
+
+        if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) < 0))
+                return -errno;
+        if (terminal >= 0) {
+                tcsetattr(terminal, TCSANOW, &order->modes);
+                ioctl(terminal, TIOCSWINSZ, &order->window);
+        }
+        for (CommandLane lane = 0; tender->settings->has_group && lane < COMMAND_CONTROL; lane++)
+                if (tender->ends[lane] >= 0 &&
+                    fchown(tender->ends[lane], tender->settings->user.uid, tender->settings->user.gid) < 0)
+                        return -errno;
+        for (int stream = 0; stream <= STDERR_FILENO; stream++) {
+                bool joined = stream == STDERR_FILENO && (tender->layout & LAYOUT_JOINED);
+
+                if (dup2(joined ? STDOUT_FILENO : tender->ends[stream] >= 0 ? tender->ends[stream] : terminal, stream) < 0)
+                        return -errno;
+        }
+        return 0;
+}
+
+/* In a virtual machine the agent is root, and spared when memory runs out. */
+static int become_user(const Tender *tender, Error *error) {
+        const Caller *user = &tender->settings->user;
+
+        if (tender->machine->cgroup_door < 0)
+                return 0;
+        if (write(tender->machine->cgroup_door, "0", 1) < 0 ||
+            file_write(AT_FDCWD, "/proc/self/oom_score_adj", "0") < 0)
+                return error_errno(error, errno, "cannot come under the limits");
+
+        int r = identity_borrow(user, user->uid, error);
+        return r < 0 ? r : identity_drop(user->uid, error);
+}
+
+static int prepare_command(const Tender *tender, const Launch *launch, Error *error) {
+        int terminal = tender->ends[COMMAND_TERMINAL];
+
+        if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
+                return error_errno(error, errno, "cannot lead a process group");
+        /* A guest's own bounds may be lower than the host's. */
+        for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++)
+                setrlimit(resource, &launch->order.limits[resource]);
+        umask(launch->order.umask);
+
+        int r = become_user(tender, error);
+        if (r < 0)
+                return r;
+        if (chdir(launch->folder) < 0)
+                return error_errno(error, errno, "cannot start in %s", launch->folder);
+        r = calls_filter(tender);
+        return r < 0 ? error_errno(error, r, "cannot load the seccomp filter") : 0;
+}
+
+static int complain_of(const Error *error) {
+        _cleanup_free_ char *text = text_escape(error->message);
+
+        dprintf(STDERR_FILENO, "sbxctl: in the guest: %s\n", text);
+        return EXIT_SANDBOX_FAILED;
+}
+
+static void report(const Tender *tender, int status) {
+        fd_write_all(tender->ends[COMMAND_CONTROL], &(Note){ NOTE_STATUS, (uint32_t) status }, sizeof(Note));
+}
+
+static void obey(const Tender *tender, pid_t pid, Note note) {
+        int terminal = tender->ends[COMMAND_TERMINAL];
+
+        if (note.kind == NOTE_RESIZE) {
+                ioctl(terminal, TIOCSWINSZ, &(struct winsize){ note.value >> 16, note.value & UINT16_MAX });
+                return;
+        }
+
+        pid_t foreground = note.kind == NOTE_SIGNAL_FOREGROUND ? tcgetpgrp(terminal) : -1;
+        kill(foreground > 1 ? -foreground : note.kind == NOTE_SIGNAL_PROCESS ? pid : -pid, (int) note.value);
+}
+
+/* The end of the control lane means that the stand-in was killed. */
+static int follow(const Tender *tender, pid_t pid, int signals) {
+        struct pollfd watched[] = { { signals, POLLIN }, { tender->ends[COMMAND_CONTROL], POLLIN } };
+        struct signalfd_siginfo ignored;
+        Note note;
+        int status;
+
+        while (TEMP_FAILURE_RETRY(poll(watched, ELEMENTSOF(watched), -1)) >= 0) {
+                if (watched[1].revents && !receive(watched[1].fd, &note, sizeof(note)))
+                        break;
+                if (watched[1].revents)
+                        obey(tender, pid, note);
+                if (watched[0].revents && read(signals, &ignored, sizeof(ignored)) < 0)
+                        break;
+                while (waitpid(pid, &status, WNOHANG | WUNTRACED) == pid) {
+                        report(tender, status);
+                        if (!WIFSTOPPED(status))
+                                return EXIT_SUCCESS;
+                }
+        }
+        kill(-pid, SIGKILL);
+        kill(pid, SIGKILL);
+        return EXIT_FAILURE;
+}
+
+/* Not close_range(), which some guests' kernels lack. */
+static int close_agents_descriptors(const Tender *tender) {
+        const int kept[] = { tender->ends[COMMAND_TERMINAL], tender->ends[COMMAND_CONTROL], tender->listeners,
+                             tender->machine->cgroup_door };
+        _cleanup_strings_ StringList names = {};
+
+        int r = directory_list(AT_FDCWD, "/proc/self/fd", &names);
+        FOREACH_LIST(name, &names) {
+                int fd = (int) strtol(*name, NULL, 10);
+                bool needed = fd <= STDERR_FILENO;
+
+                FOREACH_ARRAY(own, kept)
+                        needed |= fd == *own;
+                if (!needed)
+                        close(fd);
+        }
+        return r;
+}
+
+int tender_main(Tender *tender) {
+        static Launch launch;
+        sigset_t all;
+        Error error;
+
+        if (!receive_order(tender->ends[COMMAND_CONTROL], &launch))
+                return EXIT_FAILURE;
+        sigfillset(&all);
+
+        int r = take_streams(tender, &launch.order);
+        if (r >= 0)
+                r = close_agents_descriptors(tender);
+
+        int signals = r < 0 ? r : negative_errno(signalfd(-1, &all, SFD_CLOEXEC));
+        pid_t pid = signals < 0 ? signals : negative_errno(fork());
+        if (pid == 0) {
+                if (prepare_command(tender, &launch, &error) < 0)
+                        _exit(complain_of(&error));
+                process_exec(launch.arguments, launch.variables);
+        }
+        if (pid < 0) {
+                error_format(&error, ERROR_SETUP_FAILED, -pid, "cannot make a process");
+                report(tender, W_EXITCODE(complain_of(&error), 0));
+                return EXIT_FAILURE;
+        }
+        setpgid(pid, pid);
+        for (int stream = 0; stream <= STDERR_FILENO; stream++)
+                close(stream);
+        return follow(tender, pid, signals);
+}

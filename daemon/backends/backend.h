@@ -1,0 +1,59 @@
+/* Where a session's commands run. Every session is built as a native one. A back end with a guest then starts
+ * its runtime inside that, so whoever breaks out of the guest lands in a sandbox:
+ *
+ *   keeper ─┬─ bridge ── runtime ═══ byte stream ═══ agent ── tender ── command
+ *           └─ a stand-in for each command                    (one for each command)
+ *
+ * The warden sees a stand-in as it would see the command: its pid, its signals and its status. */
+#pragma once
+
+#include "daemon/backends/frame.h"
+#include "daemon/sandbox/sandbox.h"
+
+typedef struct Backend {
+        const char *name;
+
+        /* In the warden: refuses a rule that cannot be enforced, and adds what the runtime needs. `runtimes`
+         * is the administrator's section. May be NULL. */
+        int (*prepare)(Policy *policy, json_object *runtimes, Error *error);
+
+        /* The rest is NULL or 0 for a back end without a guest. */
+
+        /* How many more tasks the host needs, for the runtime and the stand-ins, under this limits.pids. */
+        uint64_t (*spare_tasks)(uint64_t guest_tasks);
+        /* In the bridge, as the caller: appends FRAME_SETTING frames for the agent. May be NULL. */
+        void (*describe)(const Sandbox *sandbox, Bytes *settings);
+        /* In the bridge's child: becomes the runtime, with `channel` leading to the agent, or returns why it
+         * cannot. What the runtime prints last explains its failure. */
+        int (*launch)(const Sandbox *sandbox, int channel, Error *error);
+        /* The guest has a localhost of its own, so local ports and Unix sockets go through the channel. */
+        bool own_sockets;
+        /* The guest's kernel has seccomp listeners, so what syscalls.deny refuses can be logged. */
+        bool reports_calls;
+} Backend;
+
+extern const Backend microvm_backend;
+
+/* The warden's step, which must have passed before backend_of() is used. */
+int backend_prepare(Policy *policy, json_object *runtimes, Error *error);
+const Backend *backend_of(const Policy *policy);
+bool backend_has_guest(const Policy *policy);
+
+/* Puts the policy into init's plan. With a guest, its `syscalls` bind the commands and not the runtime. */
+void backend_plan(const Policy *policy, json_object *plan);
+
+/* What the plan says of a guest. 0 is no limit. */
+typedef struct GuestLimits {
+        Limit memory, cpus, pids;
+} GuestLimits;
+
+GuestLimits backend_limits(const Sandbox *sandbox);
+
+/* The agent, a static program that is part of this one, so that the two always match. As process 1 it serves
+ * the channel on its standard input and output; with the argument "boot" it sets up a virtual machine. */
+typedef struct AgentImage {
+        const uint8_t *bytes;
+        size_t size;
+} AgentImage;
+
+AgentImage agent_image(void);

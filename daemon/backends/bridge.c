@@ -1,0 +1,231 @@
+/* The host's end of the channel. It reads hostile input, so it is confined as the session's commands are, and
+ * holds nothing but the lanes and a link to the keeper. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "daemon/backends/forwards.h"
+#include "daemon/backends/guest.h"
+#include "daemon/backends/order.h"
+#include "daemon/backends/runtime.h"
+#include "daemon/common/steps.h"
+#include "daemon/sandbox/identity.h"
+#include "proto/file.h"
+#include "proto/host.h"
+
+#define START_SECONDS 60
+
+typedef enum Phase {
+        PHASE_BOOTING,
+        PHASE_SETTING_UP,
+        PHASE_READY,
+} Phase;
+
+typedef struct Bridge {
+        Lanes lanes; /* first, for its handler */
+        const Sandbox *sandbox;
+        const Backend *backend;
+        int link;
+        Runtime runtime;
+        Forwards forwards;
+        Bytes settings;
+        Phase phase;
+        uint32_t commands;
+} Bridge;
+
+static int leave_keeper(Bridge *bridge, Error *error) {
+        prctl(PR_SET_NAME, "sandboxd-bridge");
+
+        int r = fd_close_others(&bridge->link, 1);
+#ifndef __SANITIZE_ADDRESS__
+        /* It leads to the daemon's log. */
+        dup2(STDIN_FILENO, STDERR_FILENO);
+#endif
+        return r < 0 ? error_errno(error, r, "cannot close the keeper's descriptors")
+                     : identity_settle(bridge->sandbox->caller, error);
+}
+
+static int start_runtime(Bridge *bridge, Error *error) {
+        struct rlimit files = {};
+
+        int r = runtime_start(bridge->sandbox, &bridge->runtime, error);
+        bridge->lanes.input = bridge->lanes.output = bridge->runtime.channel;
+        getrlimit(RLIMIT_NOFILE, &files);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+        return r;
+}
+
+static int compile_filter(Bridge *bridge, Error *error) {
+        _cleanup_(policy_freep) Policy *policy = NULL;
+        _cleanup_free_ Program *program = NEW(Program);
+
+        int r = policy_unpack(json_get(json_get(bridge->sandbox->plan, "guest"), "policy"), &policy, error);
+        if (r < 0)
+                return r;
+
+        bool reported = bridge->backend->reports_calls && policy->syscalls.deny.count > 0;
+        r = filter_for_guest(bridge->sandbox->site->filter, policy, reported, program, error);
+        if (r < 0)
+                return r;
+        frame_add_setting(&bridge->settings, SETTING_FILTER, program->code,
+                          program->length * sizeof(program->code[0]));
+        if (reported)
+                frame_add_setting(&bridge->settings, SETTING_REPORT_CALLS, NULL, 0);
+        return 0;
+}
+
+/* `text` is a port, a pair that ends with the session's port, or a path. */
+static int add_forward(Bridge *bridge, bool published, const char *text, Error *error) {
+        Forward forward = { published };
+
+        if (text[0] != '/')
+                forward.port = (uint16_t) host_parse_port(strchr(text, ':') ? strchr(text, ':') + 1 : text);
+        else if ((size_t) snprintf(forward.path, sizeof(forward.path), "%s", text) >= sizeof(forward.path))
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "network.unix_sockets: %s is too long a path to lead into a guest", text);
+        FOREACH_LIST(known, &bridge->forwards)
+                if (known->port == forward.port && streq(known->path, forward.path))
+                        return 0;
+        frame_add_setting(&bridge->settings, SETTING_FORWARD, &forward, sizeof(forward));
+
+        int r = forwards_add(&bridge->forwards, &forward, NULL);
+        return r < 0 ? error_errno(error, r, "cannot listen for %s", text) : 0;
+}
+
+static int open_forwards(Bridge *bridge, Error *error) {
+        const Policy *policy = bridge->sandbox->policy;
+        int r = 0;
+
+        if (!bridge->backend->own_sockets)
+                return 0;
+        FOREACH_LIST(entry, &policy->network.host_ports)
+                r = r < 0 ? r : add_forward(bridge, false, entry->text, error);
+        FOREACH_LIST(entry, &policy->network.publish)
+                r = r < 0 ? r : add_forward(bridge, true, entry->text, error);
+        FOREACH_LIST(path, path_rules_sockets(bridge->sandbox->rules))
+                r = r < 0 ? r : add_forward(bridge, false, *path, error);
+        return r;
+}
+
+static int send_settings(Bridge *bridge) {
+        if (bridge->backend->describe)
+                bridge->backend->describe(bridge->sandbox, &bridge->settings);
+        bytes_add(&bridge->lanes.unsent, bytes_front(&bridge->settings), bridge->settings.length);
+        bytes_done(&bridge->settings);
+        lanes_send(&bridge->lanes, FRAME_BEGIN, 0, 0);
+        bridge->phase = PHASE_SETTING_UP;
+        return 0;
+}
+
+static int send_notice(const Bridge *bridge, const char *key, uint32_t value) {
+        json_object *notice = message_new("notice");
+
+        json_set_int(notice, key, value);
+        return message_send(bridge->link, notice, NULL);
+}
+
+static int on_frame(Lanes *lanes, const Frame *frame) {
+        Bridge *bridge = (Bridge *) lanes;
+
+        if (bridge->phase == PHASE_BOOTING)
+                return frame->type == FRAME_HELLO ? send_settings(bridge) : -EBADMSG;
+        if (bridge->phase == PHASE_SETTING_UP) {
+                bridge->phase = PHASE_READY;
+                return frame->type == FRAME_READY ? message_send(bridge->link, message_new("ready"), NULL)
+                                                  : -EBADMSG;
+        }
+        switch (frame->type) {
+        case FRAME_DIAL:
+                return forwards_dial(&bridge->forwards, frame, lanes);
+        case FRAME_EMPTY:
+                return message_send(bridge->link, message_new("empty"), NULL);
+        case FRAME_LIMIT:
+                return send_notice(bridge, "limit", frame->value);
+        case FRAME_DENIED:
+                return send_notice(bridge, "call", frame->value);
+        default:
+                return -EBADMSG;
+        }
+}
+
+/* A stand-in has sent one socket for each lane of its layout, in their order. */
+static void add_command(Bridge *bridge, Layout layout, FdList *fds) {
+        static const LaneUse uses[COMMAND_LANES] = { LANE_READ, LANE_WRITE, LANE_WRITE, LANE_BOTH, LANE_BOTH };
+        uint32_t first = bridge->commands++ % (LANE_OF_GUEST / 2 / COMMAND_LANES) * COMMAND_LANES;
+        int64_t next = 0;
+
+        lanes_send(&bridge->lanes, FRAME_RUN, first, layout);
+        for (CommandLane lane = 0; lane < COMMAND_LANES; lane++)
+                if (layout & LAYOUT_LANE(lane))
+                        (void) lanes_add(&bridge->lanes, first + lane, fds_take(fds, next++), uses[lane]);
+}
+
+static int obey(Bridge *bridge) {
+        _cleanup_json_ json_object *order = NULL;
+        _cleanup_(fds_done) FdList fds = {};
+
+        /* EMFILE: the stand-in whose sockets are lost finds them closed. */
+        int r = channel_receive(bridge->link, &order, &fds);
+        if (r < 0)
+                return r == -EMFILE ? 0 : r;
+        if (message_is(order, "run"))
+                add_command(bridge, (Layout) json_get_int(order, "layout", 0), &fds);
+        else if (message_is(order, "signal"))
+                lanes_send(&bridge->lanes, FRAME_SIGNAL, 0, (uint32_t) json_get_int(order, "signal", SIGKILL));
+        else
+                lanes_send(&bridge->lanes, FRAME_WIND_UP, 0, 0);
+        return 0;
+}
+
+static int serve(Bridge *bridge, Error *error) {
+        size_t count = 2 + bridge->forwards.listeners.count;
+        _cleanup_free_ struct pollfd *watched = must(calloc(count, sizeof(*watched)));
+        uint64_t deadline = now_ms() + START_SECONDS * UINT64_C(1000);
+        int r = 0;
+
+        while (r >= 0) {
+                bool ready = bridge->phase == PHASE_READY;
+
+                if (!ready && now_ms() > deadline)
+                        return runtime_fail(&bridge->runtime,
+                                            "the guest did not start within a minute; see `sbxctl doctor`", error);
+                watched[0] = (struct pollfd){ bridge->link, POLLIN };
+                watched[1] = (struct pollfd){ bridge->runtime.output, POLLIN };
+                forwards_watch(&bridge->forwards, watched + 2);
+                r = lanes_serve(&bridge->lanes, watched, ready ? count : 2, ready ? -1 : 1000);
+                if (watched[1].revents)
+                        runtime_listen(&bridge->runtime);
+                if (r >= 0 && watched[0].revents)
+                        r = obey(bridge);
+                forwards_accept(&bridge->forwards, watched + 2, &bridge->lanes);
+        }
+        return runtime_fail(&bridge->runtime,
+                            r == -EPIPE     ? NULL
+                            : r == -EBADMSG ? "the guest broke the protocol"
+                                            : strerror(-r),
+                            error);
+}
+
+static const struct {
+        const char *name;
+        int (*run)(Bridge *bridge, Error *error);
+} steps[] = {
+        { "leave the keeper", leave_keeper },
+        { "start the runtime", start_runtime },
+        { "compile the guest's filter", compile_filter },
+        { "forward local sockets", open_forwards },
+};
+
+int bridge_main(const Sandbox *sandbox, int link) {
+        Bridge bridge = { { .handle = on_frame }, sandbox, backend_of(sandbox->policy), link };
+        Error error;
+
+        int r = STEPS_RUN(steps, &bridge, sandbox->site->failing_step, &error);
+        if (r >= 0)
+                r = serve(&bridge, &error);
+        error_prefix(&error, r, "backend %s", bridge.backend->name);
+        message_send(link, message_failure(&error), NULL);
+        return EXIT_FAILURE;
+}
