@@ -30,6 +30,7 @@ test stress bench demo: export PYTHONDONTWRITEBYTECODE = 1
 test:
 	$(call prepare,test,unit-tests system-tests)
 	@tests/need-npm || echo "The tests that need tests/npm-packages will fail." >&2
+	@tests/need-guest || echo "The tests of the microVM will fail." >&2
 	@tests/run $(if $(value TESTS),-- $(value TESTS),$(UNIT_TESTS) -- tests/system --numprocesses=$(CORES))
 
 lint: export COMPILE_FLAGS = $(ALL_CPPFLAGS) -Iclient/lib

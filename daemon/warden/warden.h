@@ -66,7 +66,7 @@ struct Warden {
         Jobs jobs;
         Console *console;
         unsigned attached;
-        bool started, paused;
+        bool started, paused, guest_ready;
         struct event *escalation, *recount, *idle;
         json_object *job_state, *requests, *state; /* the last of each that was announced */
         bool stale;                                /* the daemon has not been told of them */

@@ -105,11 +105,21 @@ static bool guard_may_record(json_object *record) {
                !json_get(record, "count") && !json_get(record, "exec");
 }
 
+/* A runtime that starts probes for system calls and devices, and does without them. */
+static bool is_runtime_probe(const Warden *warden, json_object *record) {
+        const char *kind = json_get_string(record, "kind") ?: "";
+
+        return backend_has_guest(warden->policy) && !warden->guest_ready &&
+               (streq(kind, "syscall") || streq(kind, "device"));
+}
+
 static void on_guard_line(Link *link, Line *line) {
         Warden *warden = CONTAINER_OF(link, Warden, guard);
         _cleanup_json_ json_object *record = line_take_message(line, NULL);
         Error error = { ERROR_SETUP_FAILED, "the guard sent an improper record" };
 
+        if (is_runtime_probe(warden, record))
+                json_set_bool(record, "quiet", true);
         if (guard_may_record(record))
                 warden_record(warden, record);
         else {
@@ -148,8 +158,11 @@ static void set_deadline(Warden *warden) {
 
 /* The time that a guest takes to start is not the command's. */
 static void on_keeper_ready(Warden *warden) {
-        if (backend_has_guest(warden->policy))
+        if (backend_has_guest(warden->policy)) {
+                link_drain(&warden->guard);
+                warden->guest_ready = true;
                 set_deadline(warden);
+        }
         if (TAILQ_EMPTY(&warden->jobs.all) && !warden->reason)
                 control_announce_start(warden, json_new_object(), &(FdList){});
 }

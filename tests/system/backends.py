@@ -4,15 +4,19 @@ import pytest
 
 from harness import User
 
+GUEST = "/var/cache/sandboxd-tests/guest"  # tests/need-guest fills it
+MICROVM = {"kernel": f"{GUEST}/vmlinuz", "initramfs": f"{GUEST}/initramfs"}
+
 # The test VM runs what is not `heavy`.
 BACKENDS = [
     pytest.param("native", marks=pytest.mark.heavy),
+    pytest.param("microvm", marks=pytest.mark.heavy),
 ]
 
 
 def configuration(backend):
     """The sandboxd.json under which this back end works on a test machine."""
-    return {"version": 1}
+    return {"version": 1, "backends": {**MICROVM, "emulation": True}}
 
 
 class Guest(User):

@@ -65,7 +65,7 @@ def test_a_program_is_compiled_and_run_and_reaches_the_host_as_the_callers(guest
     made = guest.path("hello").stat()
     assert (made.st_uid, made.st_gid, made.st_mode & 0o7777) == (guest.uid, guest.gid, 0o755)
     assert guest.host("./hello").out == "hello\n"
-    assert denials(guest.log()) == []
+    assert [record for record in denials(guest.log()) if not record.get("quiet")] == []
 
 
 @heavy
@@ -194,12 +194,8 @@ def test_a_host_socket_is_reached_only_if_it_is_listed(guest):
             server.listen()
             os.chown(guest.path(name), guest.uid, guest.gid)
         assert guest.succeeding(["unix unlisted", "read ~/notes.txt"]) == ["read ~/notes.txt"]
-        if guest.backend == "microvm":
-            result = guest.run("--unix-socket", "listed", "true")
-            assert result.status == 125 and "unix_sockets" in result.err
-        else:
-            assert guest.succeeding(["unix listed", "unix unlisted"], "--unix-socket", "listed") == [
-                "unix listed"]
+        assert guest.succeeding(["unix listed", "unix unlisted"], "--unix-socket", "listed") == [
+            "unix listed"]
 
 
 # Limits

@@ -140,6 +140,9 @@ static int mount_kernel_files(_unused_ Boot *boot, Error *error) {
                 r = mount_new("cgroup", "/cgroup", "cgroup2", PLAIN, NULL, error);
         if (r >= 0)
                 r = write_setting(ROOT "/proc/sys/user/max_user_namespaces", "0", error);
+        /* As under a cgroup, memory counts when it is used and not when it is reserved. */
+        if (r >= 0)
+                r = write_setting(ROOT "/proc/sys/vm/overcommit_memory", "1", error);
         return r < 0 ? r : write_setting(ROOT "/proc/self/oom_score_adj", "-1000", error);
 }
 
