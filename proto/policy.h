@@ -129,8 +129,8 @@ int policy_apply_ceiling(Policy *policy, json_object *ceiling, Error *error);
  * the proxy's password. */
 json_object *policy_to_json(const Policy *policy, bool redact);
 
-/* The `files`, `syscalls`, `devices` and `backend` parts and network.unix_sockets, .host_ports and .publish, with
- * layers, sources, origins and bounds, for the processes inside a session. It holds no secret. */
+/* The `files`, `syscalls`, `devices` and `backend` parts and network.unix_sockets, .host_ports and .publish,
+ * with layers, sources, origins and bounds, for the processes inside a session. It holds no secret. */
 json_object *policy_pack(const Policy *policy);
 int policy_unpack(json_object *packed, Policy **ret, Error *error);
 

@@ -39,7 +39,8 @@ static json_object *limit_pack(const Limit *limit) {
 }
 
 static Limit limit_unpack(json_object *packed) {
-        return (Limit){ (uint64_t) json_get_int(packed, "value", 0), (Origin) json_get_int(packed, "origin", 0) };
+        return (Limit){ (uint64_t) json_get_int(packed, "value", 0),
+                        (Origin) json_get_int(packed, "origin", 0) };
 }
 
 void backend_plan(const Policy *policy, json_object *plan) {

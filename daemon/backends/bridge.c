@@ -152,7 +152,8 @@ static int on_frame(Lanes *lanes, const Frame *frame) {
 
 /* A stand-in has sent one socket for each lane of its layout, in their order. */
 static void add_command(Bridge *bridge, Layout layout, FdList *fds) {
-        static const LaneUse uses[COMMAND_LANES] = { LANE_READ, LANE_WRITE, LANE_WRITE, LANE_BOTH, LANE_BOTH };
+        static const LaneUse uses[COMMAND_LANES] = { LANE_READ, LANE_WRITE, LANE_WRITE, LANE_BOTH,
+                                                     LANE_BOTH };
         uint32_t first = bridge->commands++ % (LANE_OF_GUEST / 2 / COMMAND_LANES) * COMMAND_LANES;
         int64_t next = 0;
 
@@ -173,7 +174,8 @@ static int obey(Bridge *bridge) {
         if (message_is(order, "run"))
                 add_command(bridge, (Layout) json_get_int(order, "layout", 0), &fds);
         else if (message_is(order, "signal"))
-                lanes_send(&bridge->lanes, FRAME_SIGNAL, 0, (uint32_t) json_get_int(order, "signal", SIGKILL));
+                lanes_send(&bridge->lanes, FRAME_SIGNAL, 0,
+                           (uint32_t) json_get_int(order, "signal", SIGKILL));
         else
                 lanes_send(&bridge->lanes, FRAME_WIND_UP, 0, 0);
         return 0;
@@ -190,7 +192,8 @@ static int serve(Bridge *bridge, Error *error) {
 
                 if (!ready && now_ms() > deadline)
                         return runtime_fail(&bridge->runtime,
-                                            "the guest did not start within a minute; see `sbxctl doctor`", error);
+                                            "the guest did not start within a minute; see `sbxctl doctor`",
+                                            error);
                 watched[0] = (struct pollfd){ bridge->link, POLLIN };
                 watched[1] = (struct pollfd){ bridge->runtime.output, POLLIN };
                 forwards_watch(&bridge->forwards, watched + 2);

@@ -51,7 +51,8 @@ int forwards_add(Forwards *forwards, const Forward *forward, const char *place) 
 
         /* The egress process tries IPv4 first, so only the guest needs both. */
         int r = listen_at(forwards, address_of(AF_INET, forward->port, NULL));
-        return r < 0 || !forwards->in_guest ? r : listen_at(forwards, address_of(AF_INET6, forward->port, NULL));
+        return r < 0 || !forwards->in_guest ? r
+                                            : listen_at(forwards, address_of(AF_INET6, forward->port, NULL));
 }
 
 void forwards_watch(const Forwards *forwards, struct pollfd *watched) {

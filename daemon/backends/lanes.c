@@ -70,8 +70,9 @@ void lanes_finish(Lanes *lanes, uint32_t id) {
 }
 
 static void lane_write(Lanes *lanes, Lane *lane) {
-        ssize_t written =
-                lane->arrived.length > 0 ? write(lane->fd, bytes_front(&lane->arrived), lane->arrived.length) : 0;
+        ssize_t written = lane->arrived.length > 0
+                                  ? write(lane->fd, bytes_front(&lane->arrived), lane->arrived.length)
+                                  : 0;
 
         if (written < 0 && errno != EAGAIN) {
                 stop_writing(lane);
@@ -88,7 +89,8 @@ static void lane_write(Lanes *lanes, Lane *lane) {
 }
 
 static bool may_read(const Lanes *lanes, const Lane *lane) {
-        return lane->discarding || (lane->reading && lane->credit > 0 && lanes->unsent.length < UNSENT_ENOUGH);
+        return lane->discarding ||
+               (lane->reading && lane->credit > 0 && lanes->unsent.length < UNSENT_ENOUGH);
 }
 
 static void lane_read(Lanes *lanes, Lane *lane) {

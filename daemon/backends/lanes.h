@@ -44,8 +44,8 @@ void lanes_done(Lanes *lanes);
 
 void lanes_send(Lanes *lanes, FrameType type, uint32_t lane, uint32_t value);
 
-/* Takes `fd` over and makes it non-blocking. If it is negative, or there are too many lanes, the peer sees the
- * lane closed. -EBADMSG if the number is in use. */
+/* Takes `fd` over and makes it non-blocking. If it is negative, or there are too many lanes, the peer sees
+ * the lane closed. -EBADMSG if the number is in use. */
 int lanes_add(Lanes *lanes, uint32_t id, int fd, LaneUse use);
 /* Sends what the descriptor holds now and ends the lane, though other processes may still write to it. */
 void lanes_finish(Lanes *lanes, uint32_t id);

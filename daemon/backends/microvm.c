@@ -23,7 +23,8 @@
 #define SYSTEM_FOLDER "/usr"
 
 #define MEMORY_MIN (256 * MIB)
-/* A guest's kernel takes time and memory for each page that it is given, so a large default is not used up. */
+/* A guest's kernel takes time and memory for each page that it is given, so a large default is not used up.
+ */
 #define MEMORY_UNASKED (2 * GIB)
 #define EMULATOR_CACHE_MIB 64
 #define CPUS_MAX 64
@@ -36,20 +37,22 @@ static int prepare(Policy *policy, json_object *runtimes, Error *error) {
         uint64_t memory = policy->limits.memory.value;
 
         if (policy->devices.count > 0)
-                return error_set(error, ERROR_UNSUPPORTED, "devices: %s (from %s) cannot be passed to the guest",
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "devices: %s (from %s) cannot be passed to the guest",
                                  policy->devices.items[0].text, policy->devices.items[0].source);
         if (memory > 0 && memory < MEMORY_MIN)
                 return error_set(error, ERROR_UNSUPPORTED, "limits.memory: a guest needs at least 256M");
         if (runtimes_from_json(runtimes).emulation)
                 return 0;
         if (access(KVM_DEVICE, F_OK) < 0)
-                return error_set(error, ERROR_UNSUPPORTED, "this host has no " KVM_DEVICE "; see `sbxctl doctor`");
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "this host has no " KVM_DEVICE "; see `sbxctl doctor`");
 
         /* As with any device, the caller's own rights decide. */
         strings_add(&policy->sources, "backend microvm");
-        LIST_APPEND(&policy->devices) = (PolicyEntry){
-                xstrdup(KVM_DEVICE), policy->sources.items[policy->sources.count - 1], policy->layers, ORIGIN_BUILTIN
-        };
+        LIST_APPEND(&policy->devices) =
+                (PolicyEntry){ xstrdup(KVM_DEVICE), policy->sources.items[policy->sources.count - 1],
+                               policy->layers, ORIGIN_BUILTIN };
         return 0;
 }
 
@@ -61,7 +64,8 @@ static uint64_t spare_tasks(uint64_t guest_tasks) {
 /* Whether the host's own files, read-only, are all that the session has at `path` and beneath it. */
 static bool is_fixed(const PathRules *rules, const char *path) {
         FOREACH_LIST(place, path_rules_places(rules))
-                if (path_beneath(place->path, path) && (place->kind == PLACE_WRITE || place->kind == PLACE_CACHE))
+                if (path_beneath(place->path, path) &&
+                    (place->kind == PLACE_WRITE || place->kind == PLACE_CACHE))
                         return false;
         return path_rules_place_of(rules, path)->kind == PLACE_READ;
 }
@@ -109,9 +113,16 @@ typedef struct Launch {
 
 /* A cache holds what an earlier session has put there, which must not become part of the runtime. */
 static int check_files(Launch *launch, Error *error) {
-        const char *const own[] = { launch->runtimes.qemu, launch->runtimes.kernel, launch->runtimes.initramfs };
-        static const char *const system[] = { "/etc", "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/qemu",
-                                              "/usr/share/seabios", "/usr/local/lib" };
+        const char *const own[] = { launch->runtimes.qemu, launch->runtimes.kernel,
+                                    launch->runtimes.initramfs };
+        static const char *const system[] = { "/etc",
+                                              "/lib",
+                                              "/lib64",
+                                              "/usr/lib",
+                                              "/usr/lib64",
+                                              "/usr/share/qemu",
+                                              "/usr/share/seabios",
+                                              "/usr/local/lib" };
         const PathRules *rules = launch->sandbox->rules;
 
         FOREACH_LIST(place, path_rules_places(rules))
@@ -142,7 +153,8 @@ static int archive_add(int fd, const char *name, mode_t mode, const void *data, 
         return r < 0 ? r : negative_errno(lseek(fd, roundup(lseek(fd, 0, SEEK_CUR), 4), SEEK_SET));
 }
 
-/* The kernel unpacks one archive after another: ours with the agent, then the administrator's with modules. */
+/* The kernel unpacks one archive after another: ours with the agent, then the administrator's with modules.
+ */
 static int make_initramfs(Launch *launch, Error *error) {
         _cleanup_free_ char *modules = NULL;
         AgentImage agent = agent_image();
@@ -225,7 +237,8 @@ static uint64_t counter_khz(void) {
                 }
         }
         return (ticks[1] - ticks[0]) * 1000000 /
-               (uint64_t) ((times[1].tv_sec - times[0].tv_sec) * 1000000000 + times[1].tv_nsec - times[0].tv_nsec);
+               (uint64_t) ((times[1].tv_sec - times[0].tv_sec) * 1000000000 + times[1].tv_nsec -
+                           times[0].tv_nsec);
 #else
         return 0;
 #endif
@@ -247,19 +260,25 @@ static void add_machine(StringList *arguments, const Launch *launch) {
         GuestLimits limits = backend_limits(launch->sandbox);
         bool emulation = launch->runtimes.emulation;
         _cleanup_free_ char *extra =
-                emulation ? xasprintf(" tsc_early_khz=%ju tsc=reliable mitigations=off init_on_alloc=0 norandmaps",
-                                      (uintmax_t) counter_khz())
-                          : xstrdup("");
+                emulation
+                        ? xasprintf(
+                                  " tsc_early_khz=%ju tsc=reliable mitigations=off init_on_alloc=0 norandmaps",
+                                  (uintmax_t) counter_khz())
+                        : xstrdup("");
 
-        add_option(arguments, "-accel", emulation ? xasprintf("tcg,tb-size=%d", EMULATOR_CACHE_MIB) : xstrdup("kvm"));
+        add_option(arguments, "-accel",
+                   emulation ? xasprintf("tcg,tb-size=%d", EMULATOR_CACHE_MIB) : xstrdup("kvm"));
         add_option(arguments, "-cpu", xstrdup(emulation ? "qemu64,+rdrand" : "host"));
         add_option(arguments, "-smp", xasprintf("%u", guest_cpus(&limits.cpus, emulation)));
-        add_option(arguments, "-m", xasprintf("%juM", (uintmax_t) (guest_memory(&limits.memory, emulation) / MIB)));
+        add_option(arguments, "-m",
+                   xasprintf("%juM", (uintmax_t) (guest_memory(&limits.memory, emulation) / MIB)));
         add_option(arguments, "-kernel", xstrdup(launch->runtimes.kernel));
         add_option(arguments, "-initrd", xasprintf("/proc/self/fd/%d", launch->initramfs));
-        add_option(arguments, "-append",
-                   xasprintf("console=ttyS0 loglevel=1 panic=-1 reboot=t cryptomgr.notests lsm=landlock%s -- boot",
-                             extra));
+        add_option(
+                arguments, "-append",
+                xasprintf(
+                        "console=ttyS0 loglevel=1 panic=-1 reboot=t cryptomgr.notests lsm=landlock%s -- boot",
+                        extra));
 }
 
 static int exec_qemu(Launch *launch, Error *error) {

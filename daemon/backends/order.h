@@ -18,7 +18,8 @@ typedef enum CommandLane {
         COMMAND_LANES,
 } CommandLane;
 
-/* Bit n says that the command has lane n. A stream without a lane is on the terminal, but for LAYOUT_JOINED. */
+/* Bit n says that the command has lane n. A stream without a lane is on the terminal, but for LAYOUT_JOINED.
+ */
 typedef uint32_t Layout;
 
 #define LAYOUT_LANE(lane) (UINT32_C(1) << (lane))

@@ -60,7 +60,8 @@ void runtime_listen(Runtime *runtime) {
                         *end++ = ' ';
         *end = '\0';
 
-        size_t length = (size_t) (end - text), kept = length < sizeof(runtime->said) ? length : sizeof(runtime->said) - 1;
+        size_t length = (size_t) (end - text),
+               kept = length < sizeof(runtime->said) ? length : sizeof(runtime->said) - 1;
         memcpy(runtime->said, end - kept, kept + 1);
 }
 

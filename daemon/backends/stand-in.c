@@ -32,8 +32,9 @@ static Layout layout_of(const Command *command) {
 
         for (int stream = 0; stream < STREAMS; stream++)
                 if (!same_file(stream, command->terminal))
-                        layout |= stream == STDERR_FILENO && same_file(stream, STDOUT_FILENO) ? LAYOUT_JOINED
-                                                                                              : LAYOUT_LANE(stream);
+                        layout |= stream == STDERR_FILENO && same_file(stream, STDOUT_FILENO)
+                                          ? LAYOUT_JOINED
+                                          : LAYOUT_LANE(stream);
         return layout;
 }
 
@@ -80,7 +81,8 @@ typedef struct Copier {
 
 /* The caller may have made it non-blocking, too. */
 static bool may_retry(int fd, short events) {
-        return errno == EINTR || (errno == EAGAIN && (poll(&(struct pollfd){ fd, events }, 1, -1) >= 0 || errno == EINTR));
+        return errno == EINTR ||
+               (errno == EAGAIN && (poll(&(struct pollfd){ fd, events }, 1, -1) >= 0 || errno == EINTR));
 }
 
 static bool write_whole(int fd, const uint8_t *data, size_t length) {

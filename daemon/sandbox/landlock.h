@@ -12,7 +12,7 @@ typedef enum Right {
         RIGHT_WRITE = 1 << 1,   /* write to and truncate files that exist */
         RIGHT_CHANGE = 1 << 2,  /* create, remove, link and rename */
         RIGHT_CONNECT = 1 << 3, /* connect to a Unix socket that was made outside the domain */
-        RIGHT_LIST = 1 << 4, /* the part of RIGHT_READ that is about folders */
+        RIGHT_LIST = 1 << 4,    /* the part of RIGHT_READ that is about folders */
 } Right;
 
 typedef struct Landlock {

@@ -30,7 +30,7 @@ typedef struct Sandbox {
         Survey survey; /* for a rehearsal */
         Landlock command_rules;
         int cache_lock;
-        int opens; /* the fanotify group */
+        int opens;       /* the fanotify group */
         int bridge_link; /* from the keeper to a back end's guest; negative if there is none */
 } Sandbox;
 

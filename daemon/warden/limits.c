@@ -114,8 +114,8 @@ int limits_count_helpers(Warden *warden, Error *error) {
 
         if (!warden->watched || pids == 0 || !warden->site.cgroups.tops[CONTROLLER_PIDS])
                 return 0;
-        return set_limit(&warden->sandbox.cgroup, CONTROLLER_PIDS, pids + spare_tasks(warden),
-                         "limits.pids", error);
+        return set_limit(&warden->sandbox.cgroup, CONTROLLER_PIDS, pids + spare_tasks(warden), "limits.pids",
+                         error);
 }
 
 static void record_limit(Warden *warden, const char *name, const char *message, const char *flag,

@@ -72,10 +72,10 @@ struct Warden {
         bool stale;                                /* the daemon has not been told of them */
         int64_t memory_kills, refused_forks;
         int64_t guest_memory_kills; /* those of them that a guest has reported */
-        bool pids_noticed;  /* since the last job began */
-        int status;         /* the command's wait status; negative until it is known */
-        const char *reason; /* why the warden ended the session, if it did */
-        Error failure;      /* if that is "failed" */
+        bool pids_noticed;          /* since the last job began */
+        int status;                 /* the command's wait status; negative until it is known */
+        const char *reason;         /* why the warden ended the session, if it did */
+        Error failure;              /* if that is "failed" */
         uint64_t kill_time;
         unsigned escalations;
 };

@@ -22,7 +22,9 @@
 
 static int mount_at(const char *source, const char *path, const char *type, unsigned long flags,
                     const char *options, Error *error) {
-        return mount(source, path, type, flags, options) < 0 ? error_errno(error, errno, "cannot mount %s", path) : 0;
+        return mount(source, path, type, flags, options) < 0
+                       ? error_errno(error, errno, "cannot mount %s", path)
+                       : 0;
 }
 
 static int mount_new(const char *source, const char *path, const char *type, unsigned long flags,
@@ -95,10 +97,13 @@ static int set_clock_and_name(Boot *boot, Error *error) {
 
 /* Only mapped pages are cached, so the host and the guest see each other's changes at once. */
 static int mount_shares(Boot *boot, Error *error) {
-        _cleanup_free_ char *system = boot->settings->system ? xasprintf(ROOT "%s", boot->settings->system) : NULL;
+        _cleanup_free_ char *system =
+                boot->settings->system ? xasprintf(ROOT "%s", boot->settings->system) : NULL;
 
         int r = mount_new(MACHINE_ROOT_TAG, ROOT, "9p", PLAIN, SHARE_OPTIONS "mmap", error);
-        return r < 0 || !system ? r : mount_at(MACHINE_SYSTEM_TAG, system, "9p", PLAIN, SHARE_OPTIONS "loose", error);
+        return r < 0 || !system
+                       ? r
+                       : mount_at(MACHINE_SYSTEM_TAG, system, "9p", PLAIN, SHARE_OPTIONS "loose", error);
 }
 
 static int copy_device(const char *name) {
@@ -111,7 +116,8 @@ static int copy_device(const char *name) {
         if (S_ISCHR(status.st_mode))
                 return streq(name, "kvm") ? 0 : negative_errno(mknod(to, status.st_mode, status.st_rdev));
         if (S_ISLNK(status.st_mode))
-                return readlink(from, target, sizeof(target) - 1) < 0 ? -errno : negative_errno(symlink(target, to));
+                return readlink(from, target, sizeof(target) - 1) < 0 ? -errno
+                                                                      : negative_errno(symlink(target, to));
         return mkdir(to, 0755) < 0 ? -errno : negative_errno(mount(from, to, NULL, MS_BIND, NULL));
 }
 
@@ -159,7 +165,8 @@ static int make_cgroup(Boot *boot, Error *error) {
         machine->cgroup_door = open("/cgroup/commands/cgroup.procs", O_WRONLY | O_CLOEXEC);
         machine->events[GUEST_LIMIT_MEMORY] = open("/cgroup/commands/memory.events", O_RDONLY | O_CLOEXEC);
         machine->events[GUEST_LIMIT_PIDS] = open("/cgroup/commands/pids.events", O_RDONLY | O_CLOEXEC);
-        if (machine->cgroup_door < 0 || machine->events[GUEST_LIMIT_MEMORY] < 0 || machine->events[GUEST_LIMIT_PIDS] < 0)
+        if (machine->cgroup_door < 0 || machine->events[GUEST_LIMIT_MEMORY] < 0 ||
+            machine->events[GUEST_LIMIT_PIDS] < 0)
                 return error_errno(error, errno, "cannot open the cgroup's files");
         return 0;
 }
@@ -209,8 +216,10 @@ static int open_forwards(Boot *boot, Error *error) {
 
                 int r = forwards_add(boot->forwards, forward, place);
                 if (r < 0)
-                        return error_errno(error, r, "cannot listen on port %u or %s", forward->port, forward->path);
-                if (forward->port == 0 && (r = mount_at(place, forward->path, NULL, MS_BIND, NULL, error)) < 0)
+                        return error_errno(error, r, "cannot listen on port %u or %s", forward->port,
+                                           forward->path);
+                if (forward->port == 0 &&
+                    (r = mount_at(place, forward->path, NULL, MS_BIND, NULL, error)) < 0)
                         return r;
         }
         return 0;
@@ -251,6 +260,7 @@ uint64_t machine_count(const Machine *machine, GuestLimit limit) {
         const char *key = limit == GUEST_LIMIT_MEMORY ? "oom_kill " : "max ";
         char text[256] = {};
 
-        const char *line = pread(machine->events[limit], text, sizeof(text) - 1, 0) > 0 ? strstr(text, key) : NULL;
+        const char *line =
+                pread(machine->events[limit], text, sizeof(text) - 1, 0) > 0 ? strstr(text, key) : NULL;
         return line ? strtoull(line + strlen(key), NULL, 10) : 0;
 }

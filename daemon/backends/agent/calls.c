@@ -25,8 +25,9 @@ int calls_filter(const Tender *tender) {
         if (listener < 0 || !settings->report_calls)
                 return listener;
         memcpy(parcel.space + CMSG_LEN(0), &listener, sizeof(listener));
-        return negative_errno(sendmsg(tender->listeners,
-                                      &(struct msghdr){ .msg_control = &parcel, .msg_controllen = sizeof(parcel) }, 0));
+        return negative_errno(
+                sendmsg(tender->listeners,
+                        &(struct msghdr){ .msg_control = &parcel, .msg_controllen = sizeof(parcel) }, 0));
 }
 
 int calls_take_listener(int listeners) {
@@ -34,7 +35,8 @@ int calls_take_listener(int listeners) {
         struct msghdr message = { .msg_control = &parcel, .msg_controllen = sizeof(parcel) };
         int listener;
 
-        if (recvmsg(listeners, &message, MSG_CMSG_CLOEXEC) < 0 || parcel.header.cmsg_len != CMSG_LEN(sizeof(int)))
+        if (recvmsg(listeners, &message, MSG_CMSG_CLOEXEC) < 0 ||
+            parcel.header.cmsg_len != CMSG_LEN(sizeof(int)))
                 return -EBADF;
         memcpy(&listener, parcel.space + CMSG_LEN(0), sizeof(listener));
         return listener;
@@ -45,6 +47,7 @@ int calls_refuse(int listener) {
 
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
                 return -errno;
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){ .id = call.id, .error = -EPERM });
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+              &(struct seccomp_notif_resp){ .id = call.id, .error = -EPERM });
         return call.data.nr;
 }

@@ -50,7 +50,8 @@ static void *copy_of(const Frame *frame) {
 static void take_setting(Settings *settings, const Frame *frame) {
         switch ((Setting) frame->value) {
         case SETTING_FILTER:
-                settings->filter = (struct sock_fprog){ frame->length / sizeof(struct sock_filter), copy_of(frame) };
+                settings->filter =
+                        (struct sock_fprog){ frame->length / sizeof(struct sock_filter), copy_of(frame) };
                 break;
         case SETTING_REPORT_CALLS:
                 settings->report_calls = true;
@@ -62,7 +63,8 @@ static void take_setting(Settings *settings, const Frame *frame) {
                 memcpy(&settings->user.uid, frame->payload, sizeof(uid_t));
                 break;
         case SETTING_GROUP:
-                memcpy(TAKE(settings->has_group, true) ? &LIST_APPEND(&settings->user.groups) : &settings->user.gid,
+                memcpy(TAKE(settings->has_group, true) ? &LIST_APPEND(&settings->user.groups)
+                                                       : &settings->user.gid,
                        frame->payload, sizeof(gid_t));
                 break;
         case SETTING_CLOCK:
@@ -84,8 +86,9 @@ static void take_setting(Settings *settings, const Frame *frame) {
 }
 
 static int begin(Agent *agent) {
-        int r = agent->in_machine ? boot_session(&agent->settings, &agent->forwards, &agent->machine, &agent->error)
-                                  : 0;
+        int r = agent->in_machine
+                        ? boot_session(&agent->settings, &agent->forwards, &agent->machine, &agent->error)
+                        : 0;
 
         if (r >= 0)
                 lanes_send(&agent->lanes, FRAME_READY, 0, 0);
@@ -132,7 +135,8 @@ static void start_job(Agent *agent, uint32_t first, Layout layout) {
         if (pid == 0)
                 _exit(tender_main(&tender));
         if (pid > 0)
-                LIST_APPEND(&agent->jobs) = (Job){ pid, first, layout, TAKE_FD(tender.ends[COMMAND_CONTROL]) };
+                LIST_APPEND(&agent->jobs) =
+                        (Job){ pid, first, layout, TAKE_FD(tender.ends[COMMAND_CONTROL]) };
         FOREACH_ARRAY(end, tender.ends)
                 closep(end);
 }
@@ -235,7 +239,8 @@ enum {
 };
 
 static int serve_once(Agent *agent) {
-        size_t forwards = WATCH_FILTERS + agent->filters.count, count = forwards + agent->forwards.listeners.count;
+        size_t forwards = WATCH_FILTERS + agent->filters.count,
+               count = forwards + agent->forwards.listeners.count;
         _cleanup_free_ struct pollfd *watched = must(calloc(count + 1, sizeof(*watched)));
         bool ending = agent->main_control >= 0 || (agent->winding_up && process_is_childless());
 
@@ -256,7 +261,8 @@ static int serve_once(Agent *agent) {
         serve_filters(agent, watched + WATCH_FILTERS);
         if (watched[WATCH_LISTENERS].revents && (r = calls_take_listener(agent->listeners[0])) >= 0)
                 LIST_APPEND(&agent->filters) = r;
-        if (watched[WATCH_LIMITS + GUEST_LIMIT_MEMORY].revents || watched[WATCH_LIMITS + GUEST_LIMIT_PIDS].revents)
+        if (watched[WATCH_LIMITS + GUEST_LIMIT_MEMORY].revents ||
+            watched[WATCH_LIMITS + GUEST_LIMIT_PIDS].revents)
                 report_limits(agent);
         if (watched[WATCH_SIGNALS].revents)
                 reap(agent);
@@ -279,7 +285,8 @@ static int start(Agent *agent) {
         sigprocmask(SIG_BLOCK, &all, NULL);
         if ((agent->signals = signalfd(-1, &all, SFD_CLOEXEC)) < 0 ||
             socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, agent->listeners) < 0 ||
-            fcntl(agent->lanes.input, F_SETFL, O_NONBLOCK) < 0 || fcntl(agent->lanes.output, F_SETFL, O_NONBLOCK) < 0)
+            fcntl(agent->lanes.input, F_SETFL, O_NONBLOCK) < 0 ||
+            fcntl(agent->lanes.output, F_SETFL, O_NONBLOCK) < 0)
                 return error_errno(&agent->error, errno, "cannot start");
         lanes_send(&agent->lanes, FRAME_HELLO, 0, 0);
         return 0;

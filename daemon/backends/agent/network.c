@@ -25,9 +25,12 @@ int network_bring_up(Error *error) {
                                  .rt_gateway = address_of(MACHINE_GATEWAY),
                                  .rt_flags = RTF_UP | RTF_GATEWAY };
 
-        if (control < 0 || ioctl(control, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) < 0 ||
-            ioctl(control, SIOCSIFADDR, &(struct ifreq){ .ifr_name = "eth0", .ifr_addr = address_of(MACHINE_ADDRESS) }) < 0 ||
-            ioctl(control, SIOCSIFNETMASK, &(struct ifreq){ .ifr_name = "eth0", .ifr_addr = address_of(MACHINE_NETMASK) }) < 0 ||
+        if (control < 0 ||
+            ioctl(control, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) < 0 ||
+            ioctl(control, SIOCSIFADDR,
+                  &(struct ifreq){ .ifr_name = "eth0", .ifr_addr = address_of(MACHINE_ADDRESS) }) < 0 ||
+            ioctl(control, SIOCSIFNETMASK,
+                  &(struct ifreq){ .ifr_name = "eth0", .ifr_addr = address_of(MACHINE_NETMASK) }) < 0 ||
             ioctl(control, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "eth0", .ifr_flags = IFF_UP }) < 0 ||
             ioctl(control, SIOCADDRT, &route) < 0)
                 return error_errno(error, errno, "the kernel refused");

@@ -70,7 +70,10 @@ static int take_streams(const Tender *tender, const Order *order) {
         for (int stream = 0; stream <= STDERR_FILENO; stream++) {
                 bool joined = stream == STDERR_FILENO && (tender->layout & LAYOUT_JOINED);
 
-                if (dup2(joined ? STDOUT_FILENO : tender->ends[stream] >= 0 ? tender->ends[stream] : terminal, stream) < 0)
+                if (dup2(joined                      ? STDOUT_FILENO
+                         : tender->ends[stream] >= 0 ? tender->ends[stream]
+                                                     : terminal,
+                         stream) < 0)
                         return -errno;
         }
         return 0;
