@@ -337,6 +337,48 @@ static int place_cache(PathRules *rules, size_t index, Error *error) {
         return 0;
 }
 
+/* The first folder on the way from `top` to `path` that is hidden, or NULL. */
+static char *hidden_folder_between(const PathRules *rules, const char *top, const char *path) {
+        for (const char *end = path + strlen(top); *end && (end = strchr(end + 1, '/'));) {
+                _cleanup_free_ char *folder = must(strndup(path, (size_t) (end - path)));
+
+                if (paths_restriction_of(rules, folder, false))
+                        return TAKE_PTR(folder);
+        }
+        return NULL;
+}
+
+/* QEMU opens a file's folder to reach the file. So a hidden folder in which a grant reopens something is
+ * covered by one that holds nothing else. */
+static int place_reopened(PathRules *rules, Error *error) {
+        FOREACH_LIST(grant, &rules->grants) {
+                _cleanup_free_ char *parent = path_parent(grant->at.path);
+                const Place *above = path_rules_place_of(rules, parent);
+
+                if (grant->at.fd < 0 || !shows_host(above) ||
+                    paths_restriction_of(rules, grant->at.path, false))
+                        continue;
+
+                _cleanup_free_ char *folder = hidden_folder_between(rules, above->path, grant->at.path);
+                if (!folder)
+                        continue;
+
+                bool write = above->kind == PLACE_WRITE;
+                paths_put_place(rules, PLACE_EMPTY, folder, true)->rule = "files.hide";
+                FOREACH_LIST(inner, &rules->grants) {
+                        if (inner->at.fd < 0 || !path_beneath(inner->at.path, folder) ||
+                            paths_restriction_of(rules, inner->at.path, false) ||
+                            path_rules_place_of(rules, inner->at.path)->kind != PLACE_EMPTY)
+                                continue;
+
+                        int r = put_host(rules, &inner->at, write && inner->write, error);
+                        if (r < 0)
+                                return r;
+                }
+        }
+        return 0;
+}
+
 static void place_sealed(PathRules *rules) {
         FOREACH_LIST(path, &rules->sealed) {
                 _cleanup_resolved_ Resolved at = resolve_path(*path);
@@ -414,6 +456,8 @@ int paths_build_places(PathRules *rules, Error *error) {
         for (size_t i = 0; i < rules->policy->files.cache.count; i++)
                 if ((r = place_cache(rules, i, error)) < 0)
                         return r;
+        if (rules->policy->backend == BACKEND_MICROVM && (r = place_reopened(rules, error)) < 0)
+                return r;
         place_sealed(rules);
         place_links(rules, &rules->workspace);
         place_links(rules, &rules->home);

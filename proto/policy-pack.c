@@ -78,6 +78,9 @@ static bool unpack_key(Policy *policy, const PolicyKey *key, json_object *packed
         json_object *value = policy_key_get(key, packed),
                     *bounds = policy_key_get(key, json_get(packed, "ceiling"));
 
+        /* Drafts keep their packed policy, and older ones lack this key. */
+        if (!value && streq(key->name, "backend"))
+                return true;
         if (key->type == KEY_CHOICE) {
                 int choice = policy_choice_parse(key, value, error);
 

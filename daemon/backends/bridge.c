@@ -10,6 +10,7 @@
 #include "daemon/backends/guest.h"
 #include "daemon/backends/order.h"
 #include "daemon/backends/runtime.h"
+#include "daemon/common/last-words.h"
 #include "daemon/common/steps.h"
 #include "daemon/sandbox/identity.h"
 #include "proto/file.h"
@@ -37,6 +38,7 @@ typedef struct Bridge {
 
 static int leave_keeper(Bridge *bridge, Error *error) {
         prctl(PR_SET_NAME, "sandboxd-bridge");
+        last_words_to(bridge->link);
 
         int r = fd_close_others(&bridge->link, 1);
 #ifndef __SANITIZE_ADDRESS__

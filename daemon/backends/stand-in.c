@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "daemon/backends/frame.h"
+#include "daemon/common/last-words.h"
 #include "daemon/common/process.h"
 #include "proto/file.h"
 
@@ -232,6 +233,7 @@ void stand_in_run(const Command *command, StandIn *stand_in, const char *folder,
         if (r >= 0)
                 r = join_bridge(stand_in, command->sandbox->bridge_link);
         close(command->sandbox->bridge_link);
+        last_words_to(-EBADF);
         close(command->link);
         if (r >= 0)
                 r = send_order(stand_in, folder, arguments, variables);

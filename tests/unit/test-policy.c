@@ -177,6 +177,11 @@ TEST(packing_keeps_layers_sources_and_bounds) {
         assert_true(copy->ceiling.write.set && !copy->ceiling.read.set);
         assert_non_null(find_entry(&copy->network.publish, "8080:80"));
 
+        _cleanup_(policy_freep) Policy *older = NULL;
+        json_object_object_del(packed, "backend");
+        assert_int_equal(policy_unpack(packed, &older, &error), 0);
+        assert_int_equal(older->backend, BACKEND_NATIVE);
+
         json_object_object_del(json_get(packed, "files"), "hide");
         assert_true(policy_unpack(packed, &copy, &error) < 0);
 }
