@@ -51,7 +51,7 @@ static int decode(Call *call, Error *error) {
         _cleanup_(request_done) Request request = REQUEST_EMPTY;
         RequestKind kind = REQUEST_RUN;
 
-        while (!streq(methods[kind], call->method))
+        while (kind < REQUEST_EXEC && !streq(methods[kind], call->method))
                 kind++;
         json_set(order, "params", json_object_get(call->params));
 

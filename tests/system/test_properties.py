@@ -193,7 +193,8 @@ def test_no_session_reads_or_writes_above_the_ceiling(alice, daemons, seed):
     for _ in range(3):
         most = {"read": SYSTEM + [str(path) for path in [alice.workspace, *world.some(world.tops[1:], 3)]],
                 "write": [str(path) for path in world.some(world.tops, 3) + world.some(world.folders, 3)],
-                "hide": [f"{top}/**/{world.random.choice(FILES + FOLDERS)}" for top in world.some(world.tops, 3)],
+                "hide": [f"{top}/**/{world.random.choice(FILES + FOLDERS)}"
+                         for top in world.some(world.tops, 3)],
                 "protect": [str(path) for path in world.some(world.folders + world.files, 6)]}
         bound = alice.on(daemons(config={"ceiling": {"files": most}}))
         for _ in range(8):
@@ -210,7 +211,7 @@ def test_no_session_reads_or_writes_above_the_ceiling(alice, daemons, seed):
             above += [path for path in read | written if covered(alice, most["hide"], path)]
             above += [path for path in written if covered(alice, most["protect"], path)]
             assert not above, json.dumps([most, policy])
-            outcomes |= {kind for kind, seen in (("refused", not touched), ("read", read), ("wrote", written)) if seen}
+            outcomes.update(itertools.compress(("refused", "read", "wrote"), (not touched, read, written)))
     assert outcomes == {"refused", "read", "wrote"}
 
 
@@ -219,7 +220,8 @@ def test_no_session_connects_above_the_ceiling(alice, daemons, internet, seed):
     world, outcomes = World(alice, seed), set()
     most = {"allow": ["*.wild.test", *world.several(world.host, 5)], "deny": [world.random.choice(HOSTS[:6])]}
     bound = alice.on(daemons(config={"ceiling": {"network": most}}))
-    for asked in [most["allow"], *(world.some(most["allow"], 3) + world.several(world.host, 1) for _ in range(8))]:
+    mixtures = [world.some(most["allow"], 3) + world.several(world.host, 1) for _ in range(8)]
+    for asked in [most["allow"], *mixtures]:
         reached = reach(bound, world.flags({"network": {"allow": asked}}))
         for target in reached or ():
             assert any(covers_host(entry, *target) for entry in most["allow"]), (most, asked)
@@ -233,7 +235,8 @@ def test_what_show_prints_is_the_same_policy(alice, seed):
     world = World(alice, seed)
     for _ in range(8):
         flags = world.flags(world.policy(network=world.network(), limits={
-            "memory": f"{world.random.randint(100, 9999) / 100}G", "timeout": world.random.randint(60, 10 ** 5)}))
+            "memory": f"{world.random.randint(100, 9999) / 100}G",
+            "timeout": world.random.randint(60, 10 ** 5)}))
         shown = alice.sbxctl("policy", "show", *flags).ok().out
         again = ["-p", alice.write("~/shown.json", shown)]
         assert alice.sbxctl("policy", "show", *again).ok().out == shown

@@ -41,7 +41,8 @@ def test_the_number_and_the_depth_of_policies(alice):
 
     for n in range(257):
         alice.write(f"~/.config/sandboxd/policies/p{n}.json", '{"extends": []}')
-        alice.write(f"~/.config/sandboxd/policies/d{n}.json", json.dumps({"extends": [f"d{n - 1}"] * (n > 0)}))
+        alice.write(f"~/.config/sandboxd/policies/d{n}.json",
+                    json.dumps({"extends": [f"d{n - 1}"] * (n > 0)}))
     for fits, exceeds in [(["d63"], ["d65"]), ([f"p{n}" for n in range(255)], [f"p{n}" for n in range(257)])]:
         show(*fits).ok()
         assert "more than 256 policies, or more than 64 deep" in show(*exceeds).err
@@ -61,7 +62,8 @@ def test_a_requests_parts(alice):
     sizes = [
         (256, lambda n: [info] * n, "to 256 requests"),
         (1024, lambda n: {**info, "id": "i" * (n - 2)}, "at most 1024 bytes"),
-        (2048, lambda n: {**info, "method": "session.log", "params": {"session": "s" * (n - 14)}}, "2048 bytes"),
+        (2048, lambda n: {**info, "method": "session.log", "params": {"session": "s" * (n - 14)}},
+         "2048 bytes"),
         (64, lambda n: {**info, "method": "session.run", "params": {**run, "name": "n" * n}}, "64"),
     ]
     for most, make, words in sizes:
@@ -145,4 +147,4 @@ def test_the_commands_of_one_session(alice):
     assert "at most 1024 commands" in reply.error["message"]
 
     rpc.close()
-    wait_until(lambda: len(events(alice.log(session), "finish")) == 1024, "the commands to end with their client")
+    wait_until(lambda: len(events(alice.log(session), "finish")) == 1024, "them to end with the client")
