@@ -4,6 +4,7 @@
 
 #include "client/call.h"
 #include "client/command.h"
+#include "client/doctor-backends.h"
 #include "client/print-json.h"
 #include "client/report.h"
 #include "proto/rpc.h"
@@ -52,6 +53,7 @@ int command_doctor(const Arguments *arguments, Error *error) {
         int r = call_daemon("daemon.info", NULL, &answer, error);
         if (r < 0)
                 return r;
+        doctor_try_backends(answer.body);
         if (arguments->options[OPTION_JSON])
                 print_json(json_format_pretty(answer.body));
         else
