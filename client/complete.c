@@ -91,6 +91,7 @@ static void offer_value(const char *current, const char *kind) {
                 { "NAME|FILE", offer_policies },
                 { "NAME[=VALUE]", offer_variables },
                 { "SCOPE", NULL, "once|session|always" },
+                { "BACKEND", NULL, "native|gvisor|microvm" },
                 { "TOOL", NULL, "srt|claude|codex" },
                 { "COMMAND", NULL, ":programs" },
                 { "DIR", NULL, ":folders" },

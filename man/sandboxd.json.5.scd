@@ -122,6 +122,14 @@ key is unbounded, and an empty list grants nothing. Built-in defaults are cut
 down to the ceiling. An explicit request for more is refused with the error
 *above_ceiling*, which names the rule.
 
+*backend* names the weakest back end that a session may have, in the order
+*native*, *gvisor*, *microvm*. A session that names none gets that one, and one
+that names a weaker is refused. See *sandboxd-backends*(7).
+
+```
+{ "groups": { "agents": { "ceiling": {"backend": "gvisor"} } } }
+```
+
 # QUOTAS
 
 A quota covers all of one user's sessions together. Each key also takes

@@ -93,7 +93,7 @@ stands for a list can be repeated.
 	Allow a device, the devices in a folder, or the graphics processors
 	(*devices*).
 
-*--backend* _NAME_
+*--backend* _BACKEND_
 	Run the commands under *native*, *gvisor* or *microvm* (*backend*). See
 	*sandboxd-backends*(7).
 
@@ -367,10 +367,12 @@ options of *run* that describe a policy. Those that list or check take *--json*.
 ## doctor
 
 Says what this host can enforce and how to fix what it cannot, and prints your
-ceiling and quota. Exits 1 if something that every session needs is missing.
+ceiling and quota. It tries the back ends *gvisor* and *microvm* by running a short
+session under each. Exits 1 if something that every session of yours needs is
+missing.
 
 *--json*
-	Print the answer to *daemon.info*.
+	Print the answer to *daemon.info*, with the back ends added to its _checks_.
 
 # STREAMS AND TERMINALS
 

@@ -28,6 +28,8 @@ static uint64_t generosity(const PolicyKey *key, json_object *value) {
         uint64_t amount = 0;
         Error error;
 
+        if (key->offset == offsetof(Policy, backend))
+                return BACKEND_COUNT - (uint64_t) policy_choice_parse(key, value, &error);
         if (key->type == KEY_CHOICE)
                 return (uint64_t) policy_choice_parse(key, value, &error);
         if (key->type == KEY_LIMIT && policy_limit_parse(key, value, &amount, &error) >= 0 && amount == 0)

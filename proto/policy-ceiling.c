@@ -90,6 +90,16 @@ static int bound_choice(Policy *policy, const PolicyKey *key, unsigned most, Err
         return 0;
 }
 
+/* The weaker a back end, the more a session gets. */
+static int require_backend(Policy *policy, const PolicyKey *key, BackendKind weakest, Error *error) {
+        if (policy->backend >= weakest)
+                return 0;
+        if (policy->backend_origin != ORIGIN_BUILTIN)
+                return above_ceiling(key, key->choices[policy->backend], key->choices[weakest], error);
+        policy->backend = weakest;
+        return 0;
+}
+
 static int impose_proxy(Policy *policy, const PolicyKey *key, const char *url, Error *error) {
         Host asked, allowed;
 
@@ -134,6 +144,8 @@ static int apply_key(Policy *policy, const PolicyKey *key, const Policy *most, j
                 return bound_limit(key, POLICY_MEMBER(Limit, policy, key->offset),
                                    POLICY_MEMBER(const Limit, most, key->offset)->value, error);
         case KEY_CHOICE:
+                if (key->offset == offsetof(Policy, backend))
+                        return require_backend(policy, key, most->backend, error);
                 return bound_choice(policy, key, policy_choice_get(most, key), error);
         case KEY_PROXY:
                 return impose_proxy(policy, key, most->network.proxy, error);

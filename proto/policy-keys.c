@@ -57,7 +57,7 @@ const PolicyKey policy_keys[] = {
           .choices = { "auto", "ask" } },
         { TOP(auto_approve, KEY_LIST, ROLE_NONE), entry_command_pattern },
         { TOP(approval_timeout, KEY_LIMIT, ROLE_NONE), .limit = &patience },
-        { TOP(backend, KEY_CHOICE, ROLE_NONE), .choices = { "native", "gvisor", "microvm" } },
+        { TOP(backend, KEY_CHOICE, ROLE_GRANT), .choices = { "native", "gvisor", "microvm" } },
         {},
 };
 

@@ -45,7 +45,7 @@ typedef struct PolicyKey {
         size_t bound_offset; /* of the Bound that keeps the ceiling for later, or 0 */
         bool numeric;        /* KEY_LIST: an entry may be a JSON number */
         const LimitForm *limit;
-        const char *choices[4]; /* for ROLE_GRANT, from the least generous to the most */
+        const char *choices[4]; /* for ROLE_GRANT, from the least generous to the most, but for `backend` */
 } PolicyKey;
 
 /* It ends with a NULL section. The keys of a section stand together. */

@@ -85,6 +85,8 @@ static int merge_choice(const Merge *merge, const PolicyKey *key, json_object *v
                         return 0;
                 policy->files.homes_origin = merge->origin;
         }
+        if (key->offset == offsetof(Policy, backend))
+                policy->backend_origin = merge->origin;
         policy_choice_set(policy, key, (unsigned) choice);
         return 0;
 }

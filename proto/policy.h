@@ -100,6 +100,7 @@ typedef struct Policy {
                 Bound read, write, unix_sockets, hosts;
         } ceiling;
         BackendKind backend;
+        Origin backend_origin;
         bool draft;
         StringList sources;
         char *system_layers; /* the names and contents of the administrator's policies that went into it */

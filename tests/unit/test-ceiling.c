@@ -17,7 +17,7 @@ static int check(const char *text, Error *error) {
 
 TEST(a_ceiling_takes_only_keys_that_bound_or_restrict) {
         static const char *const bad[] = { "{'extends': []}", "{'env': {'set': {}}}",
-                                           "{'files': {'then': []}}", "{'backend': 'native'}" };
+                                           "{'files': {'then': []}}", "{'draft': true}" };
         Error error;
 
         assert_int_equal(
@@ -49,6 +49,8 @@ TEST(the_user_replaces_the_groups_which_replace_the_global_key_by_key) {
 }
 
 TEST(the_most_generous_group_counts) {
+        assert_selected("{'backend': 'native'}", "[{'backend': 'microvm'}, {'backend': 'gvisor'}, {}]", NULL,
+                        "{'backend': 'gvisor'}");
         assert_selected(
                 NULL,
                 "[{'limits': {'memory': '2G', 'pids': 'none'}, 'network': {'allow': ['a.com'], 'unlisted': 'deny'}},"
@@ -59,14 +61,15 @@ TEST(the_most_generous_group_counts) {
 
 TEST(defaults_are_clamped) {
         _cleanup_policy_ Policy *policy = policy_under(
-                NULL,
-                "{'limits': {'memory': '64M', 'timeout': '1h', 'pids': 100000}, 'files': {'homes': 'none', 'cache': ['~/.cargo']}}");
+                NULL, "{'limits': {'memory': '64M', 'timeout': '1h', 'pids': 100000}, 'backend': 'gvisor',"
+                      " 'files': {'homes': 'none', 'cache': ['~/.cargo']}}");
 
         assert_int_equal(policy->limits.memory.value, 64 * MIB);
         assert_int_equal(policy->limits.timeout.value, 3600000);
         assert_int_equal(policy->limits.pids.value, 8192);
         assert_int_equal(policy->limits.pids.origin, ORIGIN_CEILING);
         assert_int_equal(policy->files.homes, HOMES_NONE);
+        assert_int_equal(policy->backend, BACKEND_GVISOR);
         assert_key(policy, "files", "cache", "['~/.cargo/registry', '~/.cargo/git']");
 }
 
@@ -89,6 +92,9 @@ TEST(a_request_for_more_is_refused_with_the_rule) {
                   "{'network': {'publish': ['8080:80']}}", "ceiling.network.publish" },
                 { "{'files': {'homes': 'own'}}", "{'files': {'homes': 'own'}}", "{'files': {'homes': 'all'}}",
                   "ceiling.files.homes" },
+                { "{'backend': 'gvisor'}", "{'backend': 'microvm'}", "{'backend': 'native'}",
+                  "ceiling.backend is gvisor" },
+                { "{'backend': 'microvm'}", "{}", "{'backend': 'gvisor'}", "ceiling.backend is microvm" },
                 { "{'files': {'git': 'guard'}}", "{}", "{'files': {'git': 'open'}}", "ceiling.files.git" },
                 { "{'files': {'cache': ['~/.c']}}", "{'files': {'cache': ['~/.c/d']}}",
                   "{'files': {'cache': ['~/.c/../d']}}", "ceiling.files.cache" },
