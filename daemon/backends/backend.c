@@ -6,6 +6,7 @@ static const Backend native_backend = { "native" };
 
 static const Backend *const backends[BACKEND_COUNT] = {
         [BACKEND_NATIVE] = &native_backend,
+        [BACKEND_GVISOR] = &gvisor_backend,
         [BACKEND_MICROVM] = &microvm_backend,
 };
 
@@ -19,9 +20,6 @@ bool backend_has_guest(const Policy *policy) {
 
 int backend_prepare(Policy *policy, json_object *runtimes, Error *error) {
         const Backend *backend = backend_of(policy);
-
-        if (!backend)
-                return error_set(error, ERROR_UNSUPPORTED, "backend: this version of sandboxd lacks gvisor");
 
         int r = runtimes_check_backend(runtimes, backend->name, error);
         if (r < 0 || !backend->prepare)

@@ -32,7 +32,7 @@ typedef struct Backend {
         bool reports_calls;
 } Backend;
 
-extern const Backend microvm_backend;
+extern const Backend gvisor_backend, microvm_backend;
 
 /* The warden's step, which must have passed before backend_of() is used. */
 int backend_prepare(Policy *policy, json_object *runtimes, Error *error);

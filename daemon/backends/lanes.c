@@ -115,6 +115,16 @@ static void lane_read(Lanes *lanes, Lane *lane) {
                 lane->last_read -= length;
 }
 
+/* What is taken out counts as written. */
+static void lane_sift(Lanes *lanes, Lane *lane, size_t length) {
+        Bytes *arrived = &lane->arrived;
+        size_t kept =
+                lanes->sift(lanes, lane, arrived->data + arrived->start + arrived->length - length, length);
+
+        arrived->length -= length - kept;
+        lane->owed += length - kept;
+}
+
 static int lane_receive(Lanes *lanes, Lane *lane, const Frame *frame) {
         if (frame->type == FRAME_CREDIT) {
                 if (frame->value > LANE_WINDOW - lane->credit)
@@ -128,6 +138,8 @@ static int lane_receive(Lanes *lanes, Lane *lane, const Frame *frame) {
                         return -EBADMSG;
                 lane->peer_ended = frame->type == FRAME_END;
                 bytes_add(&lane->arrived, frame->payload, frame->length);
+                if (lanes->sift && frame->length > 0)
+                        lane_sift(lanes, lane, frame->length);
                 lane_write(lanes, lane);
         }
         return 0;

@@ -34,6 +34,8 @@ struct Lanes {
         int input, output; /* the channel; borrowed, and non-blocking */
         /* Gets the frames that are not about an open lane. A negative result ends the channel. */
         int (*handle)(Lanes *lanes, const Frame *frame);
+        /* May take bytes out of what has arrived for a lane, and returns how many are left. May be NULL. */
+        size_t (*sift)(Lanes *lanes, const Lane *lane, uint8_t *data, size_t length);
 
         Bytes received, unsent;
         Lane *items;

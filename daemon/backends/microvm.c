@@ -15,6 +15,7 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/backends/machine.h"
+#include "daemon/backends/runtime-files.h"
 #include "daemon/backends/runtimes.h"
 #include "daemon/common/steps.h"
 #include "proto/file.h"
@@ -132,12 +133,10 @@ static int check_files(Launch *launch, Error *error) {
                                 return error_set(error, ERROR_UNSUPPORTED,
                                                  "files.cache: %s could replace a part of QEMU", place->path);
         FOREACH_ARRAY(path, own) {
-                _cleanup_free_ char *real = realpath(*path, NULL);
+                int r = runtime_check_file(rules, *path, error);
 
-                if (!real || path_rules_place_of(rules, *path)->kind == PLACE_CACHE ||
-                    path_rules_place_of(rules, real)->kind == PLACE_CACHE || access(real, R_OK) < 0)
-                        return error_set(error, ERROR_UNSUPPORTED,
-                                         "the policy must let the session read the host's %s", *path);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
@@ -170,28 +169,8 @@ static int make_initramfs(Launch *launch, Error *error) {
         return r < 0 ? error_errno(error, r, "cannot copy %s", launch->runtimes.initramfs) : 0;
 }
 
-static int allow_beneath(const Landlock *landlock, const char *name, unsigned rights, Error *error) {
-        _cleanup_close_ int fd = file_open(AT_FDCWD, name, O_PATH | O_NOFOLLOW, 0);
-
-        return fd < 0 ? 0 : landlock_allow(landlock, fd, rights, error);
-}
-
-/* The share takes in /proc, where the guest's kernel would find QEMU's own memory as a file. */
 static int withhold_proc(_unused_ Launch *launch, Error *error) {
-        const unsigned all = RIGHT_READ | RIGHT_WRITE | RIGHT_CHANGE;
-        _cleanup_(landlock_done) Landlock landlock = { -EBADF };
-        _cleanup_strings_ StringList names = {};
-
-        int r = chdir("/") < 0 ? -errno : directory_list(AT_FDCWD, ".", &names);
-        if (r < 0)
-                return error_errno(error, r, "cannot list the session's root");
-        r = landlock_begin(all, &landlock, error);
-        if (r >= 0)
-                r = allow_beneath(&landlock, ".", RIGHT_LIST, error);
-        FOREACH_LIST(name, &names)
-                if (r >= 0 && !streq(*name, "proc"))
-                        r = allow_beneath(&landlock, *name, all, error);
-        return r < 0 ? r : landlock_enforce(&landlock, error);
+        return runtime_withhold_proc(error);
 }
 
 /* What is left of the limit beside QEMU itself, its page tables and its buffers. */

@@ -24,7 +24,7 @@ static int find_by_descriptor(const Call *call, int fd, Target *target) {
 
         /* A thread's descriptor may be O_PATH only because the guard could not borrow it otherwise. */
         if (r >= 0 && !target->writable && (fcntl(target->file, F_GETFL) & O_PATH) &&
-            call->thread == caller_pid(call))
+            call->thread == caller_pid(call) && !call_is_gofers(call))
                 return -EBADF;
         return r;
 }

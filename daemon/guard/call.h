@@ -53,6 +53,11 @@ typedef struct CallHandler {
         int64_t layout[CALL_ARGUMENTS]; /* lets one handler serve mkdir() and mkdirat(); may be left out */
 } CallHandler;
 
+/* gVisor's gofer is written to have capabilities, and leaves it to the guest's kernel to check modes. */
+static inline bool call_is_gofers(const Call *call) {
+        return call->guard->setup.policy->backend == BACKEND_GVISOR;
+}
+
 /* -EFAULT for a bad address, -EPERM for a caller whose memory is closed to the guard. */
 int call_read(const Call *call, uint64_t address, void *buffer, size_t size);
 int call_write(const Call *call, uint64_t address, const void *buffer, size_t size);

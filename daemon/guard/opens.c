@@ -81,9 +81,25 @@ static Answer open_fifo(const Call *call, Target *target, int flags) {
         return reopen_on_worker(call, target, flags);
 }
 
+/* Even a file that it has just made read-only, the gofer opens a second time for writing. The file's owner
+ * could add the permission, so this gives nobody more than they had. */
+static int reopen_despite_mode(const Target *target, int flags) {
+        mode_t mode = target->status.stx_mode & ALLPERMS;
+
+        if (chmod(fd_path(target->file).text, mode | S_IRUSR | S_IWUSR) < 0)
+                return -EACCES;
+
+        int fd = reopen(target->file, flags);
+        chmod(fd_path(target->file).text, mode);
+        return fd;
+}
+
 /* O_NONBLOCK, because the open would wait for whoever holds a lease, who may be waiting for the guard. */
 static Answer open_regular(const Call *call, Target *target, int flags) {
         int fd = reopen(target->file, flags | O_NONBLOCK);
+        if (fd == -EACCES && call_is_gofers(call))
+                fd = reopen_despite_mode(target, flags | O_NONBLOCK);
+
         bool must_wait = fd == -EAGAIN && !(flags & O_NONBLOCK);
 
         if (fd >= 0 || must_wait)

@@ -1,5 +1,6 @@
 #include "daemon/sandbox/filter.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -195,10 +196,26 @@ int filter_guard(const Filter *filter, Error *error) {
         return load(&code, 0, error);
 }
 
+/* In one, a command would have capabilities, and gVisor would lift its RLIMIT_NPROC. */
+static void add_no_user_namespace(Code *code, uint32_t number) {
+        const struct sock_filter refusal[] = {
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+                BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+                BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_NEWUSER, 0, 1),
+                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        };
+
+        FOREACH_ARRAY(instruction, refusal)
+                LIST_APPEND(code) = *instruction;
+}
+
 int filter_for_guest(const Filter *filter, const Policy *policy, bool reported, Program *ret, Error *error) {
         Code code = {};
 
         add_policy(&code, policy, reported ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | EPERM);
+        add_no_user_namespace(&code, SYS_clone);
+        add_no_user_namespace(&code, SYS_unshare);
         add_program(&code, &filter->allowed);
 
         _cleanup_free_ struct sock_filter *items = code.items;

@@ -248,6 +248,9 @@ static void settle_reason(Warden *warden, int status) {
 
         if (!warden->started && starved)
                 warden->reason = NULL;
+        /* A runtime that is killed takes its whole guest along. */
+        if (starved && backend_has_guest(warden->policy) && *warden->failure.message && warden->started)
+                warden->reason = "memory";
         if (!warden->started && !warden->reason)
                 warden_fail(
                         warden,

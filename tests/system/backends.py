@@ -11,6 +11,7 @@ MICROVM = {"kernel": f"{GUEST}/vmlinuz", "initramfs": f"{GUEST}/initramfs"}
 BACKENDS = [
     pytest.param("native", marks=pytest.mark.heavy),
     pytest.param("microvm", marks=pytest.mark.heavy),
+    "gvisor",
 ]
 
 

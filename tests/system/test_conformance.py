@@ -16,7 +16,7 @@ from harness import PROBE, SBXCTL, SECRET, TEAM_GID, Daemon, denials, descendant
 from harness import patience, wait_until
 from internet import expect, refusals
 from internet.zone import FAR
-from screen import screens
+from screen import PROMPT, screens
 
 heavy = pytest.mark.heavy
 
@@ -84,13 +84,16 @@ def test_changes_reach_the_host_and_the_hosts_are_seen_at_once(guest):
     for name in "edit", "gone", "moved", "replaced":
         guest.write(name, "old\n")
     running = guest.start("""set -e
-        echo new >>edit; rm gone; mkdir -p a/b; mv moved a/b; ln -s edit link; ln edit twin; chmod 600 edit
+        echo new >>edit; rm gone; mkdir -p a/b; mv moved a/b; ln -s edit link; ln edit twin; chmod 0 edit
+        chmod 600 edit; (umask 222; echo sealed >sealed); if (echo >>sealed) 2>&-; then exit 1; fi
         git init -q; git add edit; git commit -qm first; git config user.name Alice
         cat replaced >/tmp/private; test ! -e later
         echo ready; read line; cat /tmp/private replaced later""")
     assert guest.path("edit").read_text() == guest.path("twin").read_text() == "old\nnew\n"
     assert guest.path("edit").stat().st_mode & 0o777 == 0o600 and os.readlink(guest.path("link")) == "edit"
     assert guest.path("a/b/moved").exists() and not guest.path("gone").exists()
+    sealed = guest.path("sealed")
+    assert (sealed.read_text(), sealed.stat().st_mode & 0o777) == ("sealed\n", 0o444)
     assert guest.host("git", "log", "--format=%s").ok().out == "first\n"
     assert not os.path.exists("/tmp/private")
 
@@ -109,10 +112,13 @@ def test_only_what_is_granted_can_be_read_and_written(guest, bob):
     hidden = ["read .env", "read deep/.env", "write .env", "link .env copy", "rename .env moved",
               "read ~/.ssh/id_ed25519", "read ~/.netrc", f"read {bob.home}/notes.txt"]
     unwritable = ["write deploy/key", "write deploy/new", "remove deploy/key", "rename deploy moved",
-                  "truncate deploy/key", "chmod deploy/key 777", "write .git/hooks/pre-commit",
-                  "write ~/notes.txt", f"write {other}/new"]
-    assert guest.succeeding([*hidden, *unwritable, *allowed], "--hide", "**/.env", "--protect", "deploy/",
-                            "--write", granted, "--read", "~/.aws/credentials") == allowed
+                  "write .git/hooks/pre-commit", "write ~/notes.txt", f"write {other}/new"]
+    # An old runsc does not tell the command that these were refused.
+    futile = ["truncate deploy/key", "chmod deploy/key 777"]
+    succeeded = guest.succeeding([*hidden, *unwritable, *allowed, *futile], "--hide", "**/.env",
+                                 "--protect", "deploy/", "--write", granted, "--read", "~/.aws/credentials")
+    assert succeeded == allowed or (guest.backend == "gvisor" and succeeded == allowed + futile)
+    assert guest.path("deploy/key").stat().st_mode & 0o777 == 0o644
     assert (granted / "new").exists() and not os.listdir(other)
     assert guest.path("deploy/key").read_text() == guest.path(".env").read_text() == SECRET
 
@@ -227,9 +233,9 @@ def test_a_timeout_ends_everything(guest):
 
 @heavy
 def test_a_denied_system_call_fails_and_others_work(guest):
-    calls = ["syscall getpgid 0", "syscall getsid 0", "syscall ptrace 0"]
+    calls = ["syscall getpgid 0", "syscall getsid 0", "syscall ptrace 0", "syscall unshare 0x10000000"]
     answers = guest.probes(calls, "-p", "strict", *policy(guest, syscalls={"deny": ["getsid"]}))
-    assert list(answers.values()) == ["ok", "EPERM", "EPERM"]
+    assert list(answers.values()) == ["ok", "EPERM", "EPERM", "EPERM"]
 
 
 # Streams, terminals, signals and statuses
@@ -244,9 +250,10 @@ def test_streams_carry_every_byte_and_a_file_keeps_what_it_had(guest):
 
 
 @heavy
-def test_a_terminal_has_its_size_keys_and_job_control(guest):
-    script = """trap 'stty size' WINCH; trap 'echo interrupted; exit 9' INT
-        test -t 0 && test -t 1 && test -t 2 && stty size; read line; echo "got $line" >/dev/tty
+def test_a_terminal_has_its_size_and_its_keys(guest):
+    terminal = "$(tty)" if guest.backend == "gvisor" else "/dev/tty"
+    script = f"""trap 'stty size' WINCH; trap 'echo interrupted; exit 9' INT
+        test -t 0 && test -t 1 && test -t 2 && stty size; read line; echo "got $line" >{terminal}
         while :; do sleep 0.1; done"""
     with screens(guest) as make:
         screen = make()
@@ -260,6 +267,31 @@ def test_a_terminal_has_its_size_keys_and_job_control(guest):
         screen.type("\x03")
         assert screen.finish(process) == 9 and "interrupted" in screen.shown
         assert screen.modes() == screen.first_modes
+
+
+@heavy
+def test_a_shell_inside_controls_its_jobs(guest):
+    with screens(guest) as make:
+        screen = make()
+        process = screen.start(SBXCTL, "run", "--backend", guest.backend, "bash", "--norc", "-i",
+                               env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""})
+        screen.expect(PROMPT)
+        screen.enter("sh -c 'echo begun; exec cat'")
+        screen.expect("begun")
+        screen.type("once\r")
+        screen.expect("(?s)once.*once")
+        screen.type("\x1a")
+        screen.expect(f"(?s)Stopped.*{PROMPT}")
+        screen.enter("fg")
+        screen.type("twice\r")
+        screen.expect("(?s)twice.*twice")
+        screen.type("\x03")
+        assert screen.status() == 128 + signal.SIGINT
+        screen.enter("stty raw -echo; echo raw$?; head -c 1 | od -An -tx1; exit 4")
+        screen.expect("raw0")
+        screen.type("\x03")
+        screen.expect(" 03")
+        assert screen.finish(process) == 4
 
 
 @heavy

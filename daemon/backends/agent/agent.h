@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <sys/signalfd.h>
 
 #include "daemon/backends/forwards.h"
 #include "daemon/backends/order.h"
@@ -53,6 +54,11 @@ typedef struct Tender {
 
 /* tender.c: main() of the process that starts one command, signals it and reports its status. */
 int tender_main(Tender *tender);
+
+/* keys.c: takes out the keys that stand for signals, and returns how many are left; and in the tender, gives
+ * the signal that this has asked for, or 0. */
+size_t keys_sift(int master, pid_t tender, uint8_t *keys, size_t count);
+int keys_signal_meant(const struct signalfd_siginfo *info);
 
 /* calls.c: loads the commands' filter; takes a listener that this has sent; and refuses one of its calls,
  * whose number it returns. */

@@ -141,6 +141,13 @@ static void start_job(Agent *agent, uint32_t first, Layout layout) {
                 closep(end);
 }
 
+static size_t sift_keys(Lanes *lanes, const Lane *lane, uint8_t *data, size_t length) {
+        FOREACH_LIST(job, &((Agent *) lanes)->jobs)
+                if (job->first_lane + COMMAND_TERMINAL == lane->id)
+                        return keys_sift(lane->fd, job->tender, data, length);
+        return length;
+}
+
 static int on_frame(Lanes *lanes, const Frame *frame) {
         Agent *agent = (Agent *) lanes;
 
@@ -299,6 +306,7 @@ int main(int argc, char **argv) {
                                .main_control = -EBADF };
 
         agent.in_machine = argc > 1 && streq(argv[argc - 1], "boot");
+        agent.lanes.sift = agent.in_machine ? NULL : sift_keys;
 
         int r = start(&agent);
         while (r >= 0)

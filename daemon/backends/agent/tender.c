@@ -128,7 +128,10 @@ static void obey(const Tender *tender, pid_t pid, Note note) {
 
         if (note.kind == NOTE_RESIZE) {
                 ioctl(terminal, TIOCSWINSZ, &(struct winsize){ note.value >> 16, note.value & UINT16_MAX });
-                return;
+                if (tender->machine->cgroup_door >= 0)
+                        return;
+                /* gVisor's ptys tell nobody. */
+                note = (Note){ NOTE_SIGNAL_FOREGROUND, SIGWINCH };
         }
 
         pid_t foreground = note.kind == NOTE_SIGNAL_FOREGROUND ? tcgetpgrp(terminal) : -1;
@@ -138,17 +141,21 @@ static void obey(const Tender *tender, pid_t pid, Note note) {
 /* The end of the control lane means that the stand-in was killed. */
 static int follow(const Tender *tender, pid_t pid, int signals) {
         struct pollfd watched[] = { { signals, POLLIN }, { tender->ends[COMMAND_CONTROL], POLLIN } };
-        struct signalfd_siginfo ignored;
         Note note;
         int status;
 
         while (TEMP_FAILURE_RETRY(poll(watched, ELEMENTSOF(watched), -1)) >= 0) {
+                struct signalfd_siginfo info = {};
+
                 if (watched[1].revents && !receive(watched[1].fd, &note, sizeof(note)))
                         break;
                 if (watched[1].revents)
                         obey(tender, pid, note);
-                if (watched[0].revents && read(signals, &ignored, sizeof(ignored)) < 0)
+                if (watched[0].revents && read(signals, &info, sizeof(info)) < 0)
                         break;
+                if (keys_signal_meant(&info))
+                        obey(tender, pid,
+                             (Note){ NOTE_SIGNAL_FOREGROUND, (uint32_t) keys_signal_meant(&info) });
                 while (waitpid(pid, &status, WNOHANG | WUNTRACED) == pid) {
                         report(tender, status);
                         if (!WIFSTOPPED(status))

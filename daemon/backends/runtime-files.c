@@ -1,0 +1,44 @@
+#include "daemon/backends/runtime-files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "daemon/sandbox/landlock.h"
+#include "proto/file.h"
+
+int runtime_check_file(const PathRules *rules, const char *path, Error *error) {
+        _cleanup_free_ char *real = realpath(path, NULL);
+        _cleanup_close_ int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
+
+        if (!real || path_rules_place_of(rules, path)->kind == PLACE_CACHE ||
+            path_rules_place_of(rules, real)->kind == PLACE_CACHE || fd < 0)
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "the policy must let the session read the host's %s", path);
+        return 0;
+}
+
+static int allow_beneath(const Landlock *landlock, const char *name, unsigned rights, Error *error) {
+        _cleanup_close_ int fd = file_open(AT_FDCWD, name, O_PATH | O_NOFOLLOW, 0);
+
+        return fd < 0 ? 0 : landlock_allow(landlock, fd, rights, error);
+}
+
+int runtime_withhold_proc(Error *error) {
+        static const char *const harmless[] = { "proc/cpuinfo", "proc/sys" };
+        const unsigned all = RIGHT_READ | RIGHT_WRITE | RIGHT_CHANGE;
+        _cleanup_(landlock_done) Landlock landlock = { -EBADF };
+        _cleanup_strings_ StringList names = {};
+
+        int r = chdir("/") < 0 ? -errno : directory_list(AT_FDCWD, ".", &names);
+        if (r < 0)
+                return error_errno(error, r, "cannot list the session's root");
+        r = landlock_begin(all, &landlock, error);
+        if (r >= 0)
+                r = allow_beneath(&landlock, ".", RIGHT_LIST, error);
+        FOREACH_ARRAY(name, harmless)
+                r = r < 0 ? r : allow_beneath(&landlock, *name, RIGHT_READ, error);
+        FOREACH_LIST(name, &names)
+                if (r >= 0 && !streq(*name, "proc"))
+                        r = allow_beneath(&landlock, *name, all, error);
+        return r < 0 ? r : landlock_enforce(&landlock, error);
+}

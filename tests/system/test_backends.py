@@ -1,0 +1,115 @@
+"""Choosing, requiring and checking back ends, and what is particular to gVisor. test_conformance.py has what
+they share."""
+
+import os
+import shutil
+
+import pytest
+
+from backends import MICROVM
+from harness import SECRET, descendants, wait_until
+from harness.process import name_of
+
+pytestmark = pytest.mark.heavy
+
+HOST = os.uname().release + "\n"
+GVISOR = ("--backend", "gvisor")
+
+
+def refusal(user, *flags):
+    result = user.run(*flags, "--", "touch", "ran")
+    assert result.status == 125 and not user.path("ran").exists()
+    return result.err
+
+
+def checks(user):
+    return {check["name"]: check for check in user.sbxctl("doctor", "--json").json()["checks"]}
+
+
+def test_the_ceiling_requires_a_back_end_of_a_group(alice, bob, daemons):
+    daemon = daemons(config={"groups": {"team": {"ceiling": {"backend": "gvisor"}}}})
+    assert alice.on(daemon).run("uname", "-r").ok().out != HOST
+    assert "ceiling.backend is gvisor" in refusal(alice.on(daemon), "--backend", "native")
+    assert bob.on(daemon).run("uname", "-r").ok().out == HOST
+
+
+def test_a_fork_keeps_its_back_end_and_obeys_a_newer_ceiling(alice, daemons):
+    daemon = daemons()
+    user = alice.on(daemon)
+
+    def kernel_of_fork(session):
+        fork = user.sbxctl("fork", session).ok().out.strip()
+        return user.exec(fork, "uname -r").ok().out
+
+    native, walled = user.lasting("--draft"), user.lasting("--draft", *GVISOR)
+    assert kernel_of_fork(native) == HOST != kernel_of_fork(walled)
+    daemon.configure({"ceiling": {"backend": "gvisor"}})
+    daemon.reload()
+    wait_until(lambda: user.run("--backend", "native", "true").status == 125, "the new ceiling")
+    assert kernel_of_fork(native) != HOST
+
+
+def test_a_runtime_must_be_there_and_be_roots(alice, daemons):
+    daemon = daemons(start=False)
+    runsc = daemon.folder / "runsc"
+    daemon.configure({"backends": {"runsc": str(runsc)}, "ceiling": {"backend": "gvisor"}})
+    user = alice.on(daemon.start())
+    assert f"{runsc} is missing" in refusal(user)
+    doctor = user.sbxctl("doctor")
+    assert doctor.status == 1 and "FAILED   backend-gvisor" in doctor.out
+
+    runsc.write_text("#!/bin/sh\necho something else\n")
+    runsc.chmod(0o755)
+    assert "does not answer as runsc does: something else" in refusal(user)
+
+    shutil.copy("/usr/bin/runsc", runsc)
+    user.run("true").ok()
+    assert "must let the session read" in refusal(user, "--hide", daemon.folder)
+    os.chown(runsc, alice.uid, -1)
+    assert "must belong to root" in refusal(user)
+    assert "must belong to root" in daemon.run("--check-config").err
+
+
+def test_doctor_tries_each_back_end(alice, daemons):
+    found = checks(alice.on(daemons(config={"backends": {**MICROVM, "emulation": True}})))
+    for name in "backend-gvisor", "backend-microvm":
+        assert found[name]["ok"] and HOST.strip() not in found[name]["detail"]
+    assert ("runsc-version" in found) == (alice.run(*GVISOR, "stat", "/").status != 0)
+
+    found = checks(alice.on(daemons(config={"backends": {"kernel": "/nonesuch"}})))
+    assert not found["backend-microvm"]["ok"] and "/nonesuch is missing" in found["backend-microvm"]["detail"]
+
+
+def test_gvisor_refuses_what_it_cannot_give(alice):
+    assert "devices: /dev/fuse" in refusal(alice, *GVISOR, "--device", "/dev/fuse")
+    shared = alice.folder("/dev/shm")
+    try:
+        assert "a /dev of its own" in refusal(alice, *GVISOR, "--write", shared)
+        alice.run("--write", shared, "touch", shared / "made").ok()
+    finally:
+        shutil.rmtree(shared)
+
+
+def test_whoever_breaks_out_of_gvisor_is_in_the_session(alice):
+    alice.start("echo ready; read line", *GVISOR)
+    stand_in = alice.sessions()[-1]["pid"]
+    halves = [pid for pid in descendants(alice.daemon.warden(stand_in)) if name_of(pid) == "runsc"]
+    assert len(halves) >= 2
+
+    def standing(pid):
+        with open(f"/proc/{pid}/status") as status, open(f"/proc/{pid}/cgroup") as cgroups:
+            kept = [line for line in status if line.startswith(("Uid", "Gid", "Cap", "NoNew", "Seccomp:"))]
+            kinds = ("user", "mnt", "pid", "net", "ipc")
+            return kept, cgroups.read(), [os.readlink(f"/proc/{pid}/ns/{kind}") for kind in kinds]
+
+    assert all(standing(pid) == standing(stand_in) != standing(os.getpid()) for pid in halves)
+    assert not os.path.exists(f"/proc/{halves[0]}/root{alice.home}/.ssh/id_ed25519")
+    assert os.path.exists(f"/proc/{halves[0]}/root{alice.home}/notes.txt")
+
+
+def test_gvisor_serves_root_and_a_workspace_beneath_tmp(root):
+    root.workspace = root.folder("/tmp")
+    root.write(".env", SECRET)
+    result = root.sh("echo made >made; cat made .env /etc/shadow; touch /etc/made; ls -A /run",
+                     *GVISOR, "--hide", "**/.env")
+    assert result.out == "made\n" and root.path("made").exists() and not os.path.exists("/etc/made")
