@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -20,6 +21,8 @@
 #include "proto/file.h"
 
 #define CONTAINER "session"
+/* Half of the pids that a kernel has by default. */
+#define SPARE_TASKS_MAX 16384
 
 static int prepare(Policy *policy, _unused_ json_object *runtimes, Error *error) {
         if (policy->devices.count > 0)
@@ -29,10 +32,10 @@ static int prepare(Policy *policy, _unused_ json_object *runtimes, Error *error)
         return 0;
 }
 
-/* The sentry dies if it cannot have a thread, so the exact limit is the guest's own RLIMIT_NPROC. On the
- * host, each of the guest's processes has a thread for every thread of the sentry's that has ever run it. */
+/* The sentry dies if it cannot have a thread, so the exact limit is the guest's own RLIMIT_NPROC. It needs one
+ * for each busy task, and each of the guest's processes gets one for each of those that has ever run it. */
 static uint64_t spare_tasks(uint64_t guest_tasks) {
-        return guest_tasks * 16 + 256;
+        return MIN((guest_tasks + 8) * (guest_tasks + 32), SPARE_TASKS_MAX);
 }
 
 typedef struct Launch {

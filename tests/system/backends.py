@@ -1,11 +1,14 @@
 """Running sessions under each back end, for the conformance suite and the benchmark."""
 
+import os
+
 import pytest
 
 from harness import User
 
 GUEST = "/var/cache/sandboxd-tests/guest"  # tests/need-guest fills it
 MICROVM = {"kernel": f"{GUEST}/vmlinuz", "initramfs": f"{GUEST}/initramfs"}
+RUNSC = os.environ.get("SBX_TEST_RUNSC", "/usr/bin/runsc")
 
 # The test VM runs what is not `heavy`.
 BACKENDS = [
@@ -17,7 +20,7 @@ BACKENDS = [
 
 def configuration(backend):
     """The sandboxd.json under which this back end works on a test machine."""
-    return {"version": 1, "backends": {**MICROVM, "emulation": True}}
+    return {"version": 1, "backends": {**MICROVM, "emulation": True, "runsc": RUNSC}}
 
 
 class Guest(User):
