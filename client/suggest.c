@@ -27,8 +27,10 @@ typedef struct Suggestion {
         Policy *cautions; /* all that the built-in policies hide and protect */
         json_object *policy;
         json_object *seen;      /* used as a set */
+        json_object *added;     /* for each of the policy's lists, the set of its entries */
         StringList read, write; /* absolute */
-        StringList reopened;    /* those of them that a rule of the session's own covers */
+        json_object *reopened;  /* the set of those that a rule of the session's own covers */
+        json_object *siblings;  /* for each folder, how many of `write` lie in it */
 } Suggestion;
 
 static void suggestion_done(Suggestion *suggestion) {
@@ -38,7 +40,9 @@ static void suggestion_done(Suggestion *suggestion) {
         json_object_put(suggestion->seen);
         strings_done(&suggestion->read);
         strings_done(&suggestion->write);
-        strings_done(&suggestion->reopened);
+        json_object_put(suggestion->added);
+        json_object_put(suggestion->reopened);
+        json_object_put(suggestion->siblings);
 }
 
 static int begin(Suggestion *suggestion, json_object *start, Error *error) {
@@ -113,14 +117,21 @@ static const char *hint_of(json_object *denial) {
         return json_get_string(denial, "hint") ?: "no policy allows it";
 }
 
-static void add_entry(json_object *policy, const char *section, const char *name, const char *text) {
+static void add_entry(Suggestion *suggestion, json_object *policy, const char *section, const char *name,
+                      const char *text) {
         const PolicyKey *key = policy_key_find(section, name);
-        json_object *list = policy_key_get(key, policy);
+        _cleanup_free_ char *title = xasprintf("%s.%s", section, name);
+        json_object *known = json_get(suggestion->added, title), *list = policy_key_get(key, policy);
 
-        for (size_t i = 0; i < json_length(list); i++)
-                if (streq(json_object_get_string(json_object_array_get_idx(list, i)), text))
-                        return;
-        policy_key_append(key, policy, json_new_bytes(text));
+        if (!known) {
+                json_set(suggestion->added, title, known = json_new_object());
+                for (size_t i = 0; i < json_length(list); i++)
+                        json_set_bool(known, json_object_get_string(json_object_array_get_idx(list, i)),
+                                      true);
+        }
+        if (!json_get(known, text))
+                policy_key_append(key, policy, json_new_bytes(text));
+        json_set_bool(known, text, true);
 }
 
 static void take_path(Suggestion *suggestion, json_object *denial, const char *path, bool write) {
@@ -135,8 +146,13 @@ static void take_path(Suggestion *suggestion, json_object *denial, const char *p
                 return;
         }
         strings_add(write ? &suggestion->write : &suggestion->read, path);
+        if (write) {
+                _cleanup_free_ char *folder = path_parent(path);
+
+                json_set_int(suggestion->siblings, folder, json_get_int(suggestion->siblings, folder, 0) + 1);
+        }
         if (json_get_string(denial, "pattern")) {
-                strings_add(&suggestion->reopened, path);
+                json_set_bool(suggestion->reopened, path, true);
                 report("reopens %s, which the session's own \"%s\" covers", path,
                        json_get_string(denial, "pattern"));
         }
@@ -149,13 +165,14 @@ static void take_host(Suggestion *suggestion, json_object *denial, const char *t
         if (host_parse_target(target, &host, &error) < 0)
                 leave_out(denial, hint_of(denial));
         else if (hints(denial, "--host-port "))
-                add_entry(suggestion->policy, "network", "host_ports", strrchr(hint_of(denial), ' ') + 1);
+                add_entry(suggestion, suggestion->policy, "network", "host_ports",
+                          strrchr(hint_of(denial), ' ') + 1);
         else if (host.kind == HOST_ADDRESS && address_special(&host.address))
                 leave_out(denial, address_special(&host.address));
         else if (json_get(denial, "reason") || !hints(denial, "--allow "))
                 leave_out(denial, json_get_string(denial, "reason") ?: hint_of(denial));
         else
-                add_entry(suggestion->policy, "network", "allow", target);
+                add_entry(suggestion, suggestion->policy, "network", "allow", target);
 }
 
 /* These sign with the user's keys, or run commands outside the sandbox. */
@@ -182,7 +199,7 @@ static void take_socket(Suggestion *suggestion, json_object *denial, const char 
         if (why)
                 leave_out(denial, why);
         else
-                add_entry(suggestion->policy, "network", "unix_sockets", entry);
+                add_entry(suggestion, suggestion->policy, "network", "unix_sockets", entry);
 }
 
 static void take_denial(Suggestion *suggestion, json_object *denial) {
@@ -201,7 +218,7 @@ static void take_denial(Suggestion *suggestion, json_object *denial) {
                 take_socket(suggestion, denial, target);
         else if (streq(kind, "syscall") && hints(denial, "add ")) {
                 target[strcspn(target, "(")] = '\0';
-                add_entry(suggestion->policy, "syscalls", "allow", target);
+                add_entry(suggestion, suggestion->policy, "syscalls", "allow", target);
         } else
                 leave_out(denial, hint_of(denial));
 }
@@ -233,22 +250,11 @@ static bool is_temporary(const char *path) {
         return false;
 }
 
-static size_t count_in(const StringList *paths, const char *folder) {
-        size_t count = 0;
-
-        FOREACH_LIST(path, paths) {
-                const char *rest = path_beneath(*path, folder);
-
-                count += rest && !strchr(rest, '/');
-        }
-        return count;
-}
-
 /* The path itself, or its folder where that is what the program works in. */
 static char *grant_for(const Suggestion *suggestion, const char *path) {
         char *folder = path_parent(path);
         bool wanted = is_temporary(path) || !exists(folder) ||
-                      count_in(&suggestion->write, folder) >= SIBLINGS_FOR_FOLDER;
+                      json_get_int(suggestion->siblings, folder, 0) >= SIBLINGS_FOR_FOLDER;
 
         if (wanted && strchr(folder + 1, '/') && !objection(suggestion, folder, true))
                 return folder;
@@ -256,46 +262,53 @@ static char *grant_for(const Suggestion *suggestion, const char *path) {
         return xstrdup(path);
 }
 
-static bool is_beneath_another(const StringList *paths, const char *path) {
-        FOREACH_LIST(other, paths)
-                if (!streq(*other, path) && path_beneath(path, *other))
-                        return true;
-        return false;
+static bool is_beneath_another(json_object *paths, const char *path) {
+        if (streq(path, "/"))
+                return false;
+
+        _cleanup_free_ char *folder = path_parent(path);
+        return json_get(paths, folder) || is_beneath_another(paths, folder);
 }
 
 /* A rule of the session's own is reopened only by a grant of that very path, in its layer or a later one. */
 static bool is_restricted(const Suggestion *suggestion, const char *path) {
-        return strings_contain(&suggestion->reopened, path);
+        return json_get(suggestion->reopened, path);
 }
 
 static void add_paths(Suggestion *suggestion) {
         json_object *steps = policy_key_get(policy_key_find("files", "then"), suggestion->policy);
         _cleanup_json_ json_object *last =
                 json_length(steps) > 0 ? json_new_object() : json_object_get(suggestion->policy);
-        _cleanup_strings_ StringList grants = {};
+        _cleanup_json_ json_object *grants = json_new_object(); /* a set, in order */
 
         if (json_length(steps) > 0)
                 json_set(last, "files",
                          json_object_get(json_object_array_get_idx(steps, json_length(steps) - 1)));
-        FOREACH_LIST(path, &suggestion->write)
-                strings_take(&grants, is_restricted(suggestion, *path) ? xstrdup(*path)
-                                                                       : grant_for(suggestion, *path));
-        FOREACH_LIST(path, &grants) {
-                _cleanup_free_ char *entry = anchors_shorten(&suggestion->anchors, *path);
+        FOREACH_LIST(path, &suggestion->write) {
+                _cleanup_free_ char *grant =
+                        is_restricted(suggestion, *path) ? xstrdup(*path) : grant_for(suggestion, *path);
 
-                if (!is_beneath_another(&grants, *path) || is_restricted(suggestion, *path))
-                        add_entry(last, "files", "write", entry);
+                json_set_bool(grants, grant, true);
+        }
+        json_object_object_foreach(grants, grant, present) {
+                _cleanup_free_ char *entry = anchors_shorten(&suggestion->anchors, grant);
+
+                if (present && (!is_beneath_another(grants, grant) || is_restricted(suggestion, grant)))
+                        add_entry(suggestion, last, "files", "write", entry);
         }
         FOREACH_LIST(path, &suggestion->read) {
                 _cleanup_free_ char *entry = anchors_shorten(&suggestion->anchors, *path);
 
-                if (!strings_contain(&grants, *path))
-                        add_entry(last, "files", "read", entry);
+                if (!json_get(grants, *path))
+                        add_entry(suggestion, last, "files", "read", entry);
         }
 }
 
 int policy_suggest(const Flags *flags, Error *error) {
-        _cleanup_(suggestion_done) Suggestion suggestion = { .seen = json_new_object() };
+        _cleanup_(suggestion_done) Suggestion suggestion = { .seen = json_new_object(),
+                                                             .added = json_new_object(),
+                                                             .reopened = json_new_object(),
+                                                             .siblings = json_new_object() };
         _cleanup_message_ SbxMessage answer = {};
         const char *line;
 

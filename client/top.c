@@ -15,23 +15,28 @@
 #define HOME_AND_CLEAR "\033[H\033[J"
 
 /* The session's figures at one moment. `sampled_ms` is on the monotonic clock. */
-static int measure(const char *session, json_object *rows, Error *error) {
+static int measure(SbxConnection *connection, const char *session, json_object *rows, Error *error) {
         _cleanup_message_ SbxMessage stats = {};
+        SbxError cause;
 
-        int r = call_daemon("session.stats", session_params(session), &stats, error);
+        int r = sbx_call(connection, "session.stats", session_params(session), NULL, &stats, &cause);
         if (r < 0)
-                return r;
+                return error_from_library(error, r, &cause);
         json_set_int(stats.body, "sampled_ms", (int64_t) now_ms());
         json_append(rows, TAKE_PTR(stats.body));
         return 0;
 }
 
 static int sample(const Arguments *arguments, json_object *rows, Error *error) {
+        _cleanup_(sbx_closep) SbxConnection *connection = NULL;
         _cleanup_message_ SbxMessage list = {};
-        int r = 0;
+        SbxError cause;
 
+        int r = sbx_connect(NULL, &connection, &cause);
+        if (r < 0)
+                return error_from_library(error, r, &cause);
         for (char *const *session = arguments->operands; r >= 0 && *session; session++)
-                r = measure(*session, rows, error);
+                r = measure(connection, *session, rows, error);
         if (arguments->operands[0])
                 return r;
 
@@ -41,7 +46,8 @@ static int sample(const Arguments *arguments, json_object *rows, Error *error) {
 
         json_object *sessions = json_get(list.body, "sessions");
         for (size_t i = 0; r >= 0 && i < json_length(sessions); i++) {
-                r = measure(json_get_string(json_object_array_get_idx(sessions, i), "session"), rows, error);
+                r = measure(connection, json_get_string(json_object_array_get_idx(sessions, i), "session"),
+                            rows, error);
                 if (r == -EREMOTE && error->kind == ERROR_CONFLICT)
                         r = 0; /* it has ended since */
         }
@@ -52,16 +58,24 @@ static int64_t growth(json_object *before, json_object *after, const char *key) 
         return json_get_int(after, key, 0) - json_get_int(before, key, 0);
 }
 
-static void add_load(json_object *row, json_object *earlier) {
-        json_set(row, "cpu_percent", NULL);
-        for (size_t i = 0; json_get(row, "cpu_ms") && i < json_length(earlier); i++) {
-                json_object *before = json_object_array_get_idx(earlier, i);
+static json_object *by_session(json_object *rows) {
+        json_object *index = json_new_object();
 
-                if (json_object_equal(json_get(before, "session"), json_get(row, "session")))
-                        json_set_int(row, "cpu_percent",
-                                     100 * growth(before, row, "cpu_ms") /
-                                             (growth(before, row, "sampled_ms") ?: 1));
+        for (size_t i = 0; i < json_length(rows); i++) {
+                json_object *row = json_object_array_get_idx(rows, i);
+
+                json_set(index, json_get_string(row, "session") ?: "", json_object_get(row));
         }
+        return index;
+}
+
+static void add_load(json_object *row, json_object *earlier) {
+        json_object *before = json_get(earlier, json_get_string(row, "session") ?: "");
+
+        json_set(row, "cpu_percent", NULL);
+        if (before && json_get(row, "cpu_ms"))
+                json_set_int(row, "cpu_percent",
+                             100 * growth(before, row, "cpu_ms") / (growth(before, row, "sampled_ms") ?: 1));
 }
 
 static char *format_count(int64_t count) {
@@ -122,8 +136,9 @@ static int busiest_first(const void *one, const void *other) {
 }
 
 static int advance(const Arguments *arguments, json_object **rows, int interval, Error *error) {
-        _cleanup_json_ json_object *earlier = TAKE(*rows, json_new_array());
+        _cleanup_json_ json_object *earlier = by_session(*rows);
 
+        json_object_put(TAKE(*rows, json_new_array()));
         poll(NULL, 0, interval);
 
         int r = sample(arguments, *rows, error);

@@ -110,7 +110,8 @@ int paths_build_git(PathRules *rules, Error *error) {
         if (own)
                 strings_add(&tops, own);
         FOREACH_LIST(grant, &rules->grants)
-                if (grant->write && grant->at.directory && !strings_contain(&tops, grant->at.path))
+                if (grant->at.directory && paths_grant_of(rules, grant->at.path, true) == grant &&
+                    !streq(grant->at.path, own ?: ""))
                         strings_add(&tops, grant->at.path);
 
         Restriction *restriction = paths_add_restriction(

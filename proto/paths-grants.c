@@ -66,22 +66,12 @@ bool paths_within_ceiling(const PathRules *rules, const char *path, bool write) 
         return !(write && rules->most_write.set) && bound_holds(&rules->most_read, path);
 }
 
-const Grant *paths_grant_of(const PathRules *rules, const char *path, bool write) {
-        const Grant *deepest = NULL;
-
-        FOREACH_LIST(grant, &rules->grants)
-                if ((grant->write || !write) && path_beneath(path, grant->at.path) &&
-                    (!deepest || path_beneath(grant->at.path, deepest->at.path)))
-                        deepest = grant;
-        return deepest;
-}
-
 void paths_imply_grant(PathRules *rules, const char *path, const PolicyEntry *entry, bool write) {
         Resolved at = resolve_path(path);
 
         if (at.fd >= 0 && streq(at.path, path) && paths_within_ceiling(rules, path, write) &&
             !paths_contain(&rules->sealed, path))
-                LIST_APPEND(&rules->grants) = (Grant){ at, entry, write, .implied = true };
+                paths_add_grant(rules, (Grant){ at, entry, write, .implied = true });
         else
                 resolved_done(&at);
 }
@@ -128,7 +118,7 @@ static int add_grant(PathRules *rules, const PolicyEntry *entry, bool write, Err
                                  "%s: \"%.300s\" (from %.300s): a grant takes no wildcards; name the folder",
                                  key, entry->text, entry->source);
         if (paths_within_ceiling(rules, at.path, write))
-                LIST_APPEND(&rules->grants) = (Grant){ TAKE(at, (Resolved){ .fd = -EBADF }), entry, write };
+                paths_add_grant(rules, (Grant){ TAKE(at, (Resolved){ .fd = -EBADF }), entry, write });
         else if (entry->origin == ORIGIN_BUILTIN)
                 clamp(rules, at.path, entry, write);
         else
@@ -198,7 +188,7 @@ static int add_socket(PathRules *rules, const PathBound *bound, const PolicyEntr
                 return error_set(error, ERROR_INVALID, "%s: %.400s (from %.300s): %s", key, at.path,
                                  entry->source, at.fd < 0 ? strerror(-at.fd) : "it is not a socket");
         strings_add(&rules->sockets, at.path);
-        LIST_APPEND(&rules->grants) = (Grant){ TAKE(at, (Resolved){ .fd = -EBADF }), entry, .socket = true };
+        paths_add_grant(rules, (Grant){ TAKE(at, (Resolved){ .fd = -EBADF }), entry, .socket = true });
         return 0;
 }
 

@@ -22,13 +22,11 @@ bool paths_is_common_device(const char *path) {
 
 Place *paths_put_place(PathRules *rules, PlaceKind kind, const char *path, bool directory) {
         PlaceList *places = &rules->places;
-        size_t index = 0;
-
-        while (index < places->count && strcmp(places->items[index].path, path) < 0)
-                index++;
-
+        size_t index = paths_places_up_to(rules, path);
         Place place = { kind, xstrdup(path), directory, -EBADF };
-        if (index < places->count && streq(places->items[index].path, path)) {
+
+        if (index > 0 && streq(places->items[index - 1].path, path)) {
+                index--;
                 closep(&places->items[index].fd);
                 free(places->items[index].path);
                 free(places->items[index].target);

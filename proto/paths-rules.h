@@ -48,6 +48,10 @@ struct PathRules {
                 size_t count;
         } grants;
         struct {
+                size_t *items;
+                size_t count;
+        } grant_order; /* their numbers, by path */
+        struct {
                 Restriction *items;
                 size_t count;
         } restrictions;
@@ -74,7 +78,10 @@ int paths_resolve_entry(const PathRules *rules, const char *key, const PolicyEnt
 bool paths_contain(const StringList *ancestors, const char *path);
 bool paths_within_ceiling(const PathRules *rules, const char *path, bool write);
 
-/* The deepest grant at or above `path`, or NULL. */
+/* How many places have this path or one that sorts before it. */
+size_t paths_places_up_to(const PathRules *rules, const char *path);
+void paths_add_grant(PathRules *rules, Grant grant);
+/* The deepest grant at or above `path`, and of several the last; or NULL. */
 const Grant *paths_grant_of(const PathRules *rules, const char *path, bool write);
 /* Grants `path` on behalf of `entry`, if it exists and the ceiling has room for it. */
 void paths_imply_grant(PathRules *rules, const char *path, const PolicyEntry *entry, bool write);

@@ -88,6 +88,7 @@ void path_rules_free(PathRules *rules) {
         }
         free(rules->places.items);
         free(rules->grants.items);
+        free(rules->grant_order.items);
         free(rules->restrictions.items);
         resolved_done(&rules->workspace);
         resolved_done(&rules->home);
@@ -116,14 +117,6 @@ const StringList *path_rules_sockets(const PathRules *rules) {
 
 bool path_rules_allow_socket(const PathRules *rules, const char *path) {
         return strings_contain(&rules->sockets, path);
-}
-
-const Place *path_rules_place_of(const PathRules *rules, const char *path) {
-        size_t index = rules->places.count - 1;
-
-        while (index > 0 && !path_beneath(path, rules->places.items[index].path))
-                index--;
-        return &rules->places.items[index];
 }
 
 static bool is_private(const Place *place) {
@@ -382,11 +375,14 @@ bool path_rules_may_hide(const PathRules *rules, const char *path) {
 
         if (!shows_host(place) && !is_private(place))
                 return false;
-        FOREACH_LIST(restriction, &rules->restrictions)
+        FOREACH_LIST(restriction, &rules->restrictions) {
+                if (!restriction->hide)
+                        continue;
                 FOREACH_LIST(pattern, &restriction->patterns)
-                        if (restriction->hide && holds_in(place, restriction, pattern) &&
+                        if (holds_in(place, restriction, pattern) &&
                             may_match_within(rules, pattern, place, path))
                                 return true;
+        }
         return false;
 }
 

@@ -12,11 +12,17 @@
 
 #define EXIT_GUARD_FAILED 125
 
+static bool has_free_descriptor(void) {
+        _cleanup_close_ int fd = dup(STDIN_FILENO);
+
+        return fd >= 0;
+}
+
 static int group_new(Error *error) {
         int group = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS,
                                   O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-        if (group < 0 && errno == EMFILE)
+        if (group < 0 && errno == EMFILE && has_free_descriptor())
                 return error_set(error, ERROR_OVER_QUOTA,
                                  "too many of your sessions hide files by name; the administrator can raise "
                                  "fs.fanotify.max_user_groups");
@@ -28,11 +34,12 @@ static int moved(const char *path, Error *error) {
                          path);
 }
 
-static bool has_mount_at(const Mounts *mounts, const char *path) {
+static json_object *set_of_paths(const Mounts *mounts) {
+        json_object *set = json_new_object();
+
         FOREACH_LIST(mount, mounts)
-                if (streq(mount->path, path))
-                        return true;
-        return false;
+                json_set_bool(set, mount->path, true);
+        return set;
 }
 
 static int watch_mount(int group, const Mount *mount, Error *error) {
@@ -57,9 +64,10 @@ int guard_watch_opens(const PathRules *rules, int *ret, Error *error) {
                 return error_errno(error, r, "cannot list the session's mounts");
 
         /* A mount moves when the host renames a folder above it. From here on the table makes up for that. */
+        _cleanup_json_ json_object *mounted = set_of_paths(mounts);
         FOREACH_LIST(place, path_rules_places(rules))
                 if ((place->kind == PLACE_READ || place->kind == PLACE_WRITE) &&
-                    !has_mount_at(mounts, place->path))
+                    !json_get(mounted, place->path))
                         return moved(place->path, error);
 
         FOREACH_LIST(mount, mounts) {

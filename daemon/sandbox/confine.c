@@ -10,6 +10,8 @@
 
 /* Rights flow down across mounts, so the command gets none above a place that the guard looks after. */
 static bool command_may_change(const PlaceList *places, const Place *place) {
+        if (place->kind == PLACE_WRITE)
+                return false;
         FOREACH_LIST(other, places)
                 if (other->kind == PLACE_WRITE && path_beneath(other->path, place->path))
                         return false;

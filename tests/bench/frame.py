@@ -43,9 +43,14 @@ def sandboxed(argv, *flags):
     return [SBXCTL, "run", *flags, "--", *argv]
 
 
+def cost(user, argv, runs=1, at_once=1, **options):
+    """As stopwatch(), and also the command's peak resident KiB."""
+    return [*map(float, user.host(STOPWATCH, runs, at_once, *argv, seconds=600, **options).ok().out.split())]
+
+
 def stopwatch(user, argv, runs=1, at_once=1, **options):
     """Milliseconds that a command takes, its output thrown away. It must succeed."""
-    return float(user.host(STOPWATCH, runs, at_once, *argv, seconds=600, **options).ok().out)
+    return cost(user, argv, runs, at_once, **options)[0]
 
 
 def sample(contenders, rounds):

@@ -1,12 +1,14 @@
 /* Usage: stopwatch RUNS AT-ONCE COMMAND [ARGUMENT...]
- * Prints the milliseconds from the first start to the last exit, and fails if any run did. Python takes
- * longer to start a process than what is measured here, which would pull every ratio towards 1. */
+ * Prints the milliseconds from the first start to the last exit and the largest run's peak KiB, and fails if
+ * any run did. Python takes longer to start a process than what is measured here, which would pull every
+ * ratio towards 1. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +22,7 @@ static double milliseconds(void) {
 
 int main(int argc, char **argv) {
         posix_spawn_file_actions_t silence;
+        struct rusage usage = {};
         long failures = 0;
 
         if (argc < 4)
@@ -39,7 +42,8 @@ int main(int argc, char **argv) {
                 }
                 failures += wait(&status) < 0 || status != 0;
         }
-        printf("%f\n", milliseconds() - began);
+        getrusage(RUSAGE_CHILDREN, &usage);
+        printf("%f %ld\n", milliseconds() - began, usage.ru_maxrss);
         if (failures > 0)
                 errx(EXIT_FAILURE, "%ld of %ld runs failed", failures, runs);
         return EXIT_SUCCESS;

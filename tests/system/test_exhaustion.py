@@ -240,7 +240,8 @@ def data_limits(trial):
 
 @pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])
 def test_a_helper_runs_out_of_memory(trial, data_limits, names):
-    trial.sweep(NO_MEMORY, data_limits, rlimit(trial.daemon, resource.RLIMIT_DATA, *names), "run", *MANY_RULES)
+    limited = rlimit(trial.daemon, resource.RLIMIT_DATA, *names)
+    trial.sweep(NO_MEMORY, data_limits, limited, "run", *MANY_RULES)
     trial.conclude(points=1)
 
 

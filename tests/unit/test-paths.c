@@ -325,6 +325,31 @@ TEST(a_rule_holds_whatever_the_length_of_its_name) {
         }
 }
 
+/* A dot, a dash and a space sort before a slash, so a folder and what lies beneath it are not neighbours. */
+TEST(a_grant_is_found_among_names_that_sort_between_it_and_its_files) {
+        static const char *const folders[] = { "a", "a.b", "a-b", "a b", "a/b", "a0", "ab" };
+
+        FOREACH_ARRAY(folder, folders)
+                make_folder(*folder);
+        for (unsigned chosen = 0; chosen < 1U << ELEMENTSOF(folders); chosen++) {
+                _cleanup_free_ char *list = xstrdup("'.'");
+
+                for (size_t i = 0; i < ELEMENTSOF(folders); i++)
+                        if (chosen & 1U << i)
+                                free(TAKE(list, xasprintf("'%s', %s", at(folders[i]), list)));
+
+                _cleanup_free_ char *request = xasprintf("{'files': {'write': [%s]}}", list);
+                build(request, NULL);
+                for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
+                        _cleanup_free_ char *file = path_join(folders[i], "file");
+                        bool granted = (chosen & 1U << i) || ((chosen & 1) && startswith(folders[i], "a/"));
+
+                        assert_int_equal(allows(file, ACCESS_WRITE), granted);
+                        assert_int_equal(path_rules_place_of(rules, at(file))->kind == PLACE_WRITE, granted);
+                }
+        }
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -342,6 +367,7 @@ int main(void) {
                 IN_FOLDER(the_ceiling_clamps_defaults_and_refuses_requests),
                 IN_FOLDER(links_on_the_way_to_a_grant_are_kept),
                 IN_FOLDER(a_rule_holds_whatever_the_length_of_its_name),
+                IN_FOLDER(a_grant_is_found_among_names_that_sort_between_it_and_its_files),
                 cmocka_unit_test(no_link_in_proc_is_followed),
         };
 

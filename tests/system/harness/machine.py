@@ -39,6 +39,13 @@ ALICE = Account("alice", FIRST_ID, FIRST_ID, (TEAM_GID,), Path("/home/alice"))
 BOB = Account("bob", FIRST_ID + 1, FIRST_ID + 1, (), Path("/home/bob"))
 ROOT = Account("root", 0, 0, (), Path("/root"))
 
+
+def stranger(number):
+    """One of ten more accounts, which the user database does not know."""
+    uid = FIRST_ID + number * 20_000_000
+    return Account(f"stranger{number}", uid, uid, (), Path(f"/home/stranger{number}"))
+
+
 REPLACED = {"/home": 0o755, "/root": 0o700, "/srv": 0o755, "/tmp": 0o1777}
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC, MS_PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
