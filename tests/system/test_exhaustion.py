@@ -41,11 +41,11 @@ class Trial:
         self.tokens = (f"t{number}" for number in itertools.count())
         self.began, self.refusals, self.misleading = set(), set(), set()
 
-    def attempt(self, cause, *arguments):
+    def attempt(self, cause, *arguments, alike=False):
         """Returns whether the command ran to its end."""
         token = next(self.tokens)
         # Sessions that differ are not built ahead, where a failure only makes the daemon build another.
-        unique = ["--env", f"TOKEN={token}"] if arguments[0] == "run" else []
+        unique = ["--env", f"TOKEN={token}"] if arguments[0] == "run" and not alike else []
         result = self.user.host(*self.wrapper, SBXCTL, *arguments, *unique, "--", *WITNESS.argv(token))
         WITNESS.check(result.out, whole=False)
         if result.out:
@@ -144,6 +144,14 @@ def test_a_helper_runs_out_of_descriptors(trial, names):
     for flags in KINDS.values():
         trial.sweep(NO_DESCRIPTORS, range(4, 200), limited, "run", *flags)
     trial.conclude(points=4)
+
+
+def test_a_session_that_is_built_ahead_runs_out_of_descriptors(trial):
+    limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES)
+    for value in range(80, 20, -1):
+        with limited(value):
+            trial.attempt(NO_DESCRIPTORS, "run", alike=True)
+    trial.conclude(points=1)
 
 
 def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial):

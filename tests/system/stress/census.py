@@ -44,7 +44,8 @@ def settled(daemon):
 
     def is_steady():
         nonlocal last, since
-        if (now := census(daemon)) != last or now["entries of open/"] or not all(map(is_asleep, daemon.pids())):
+        now = census(daemon)
+        if now != last or now["entries of open/"] or not all(map(is_asleep, daemon.pids())):
             last, since = now, time.monotonic()
         return time.monotonic() - since >= patience(QUIET_SECONDS)
 
