@@ -11,7 +11,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/backends/gvisor-spec.h"
@@ -21,6 +20,7 @@
 #include "proto/file.h"
 
 #define CONTAINER "session"
+#define RECENT_FLAG "gofer-mount-confs"
 /* Half of the pids that a kernel has by default. */
 #define SPARE_TASKS_MAX 16384
 
@@ -88,28 +88,16 @@ static void remove_agent(const Sandbox *sandbox, _unused_ Bytes *settings) {
                 unlink(path);
 }
 
-/* Upstream's builds and Debian's number their versions differently, so ask for the flag itself. */
+/* Looks for the name of the newer flag in the program. Asking it would add a fifth to each start. */
 static int learn_flags(Launch *launch, Error *error) {
-        _cleanup_close_ int output = memfd_create("help", MFD_CLOEXEC);
-        _cleanup_free_ char *help = NULL;
-        int status = 0;
+        _cleanup_close_ int fd = open(launch->runsc, O_RDONLY | O_CLOEXEC);
+        off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+        void *program = size < 0 ? MAP_FAILED : mmap(NULL, (size_t) size, PROT_READ, MAP_PRIVATE, fd, 0);
 
-        pid_t pid = output < 0 ? -1 : fork();
-        if (pid == 0) {
-                if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
-                        execle(launch->runsc, "runsc", "help", "gofer", NULL, (char *[]){ NULL });
-                _exit(EXIT_FAILURE);
-        }
-
-        int r = pid < 0 || waitpid(pid, &status, 0) < 0 || lseek(output, 0, SEEK_SET) < 0
-                        ? -errno
-                        : fd_read_all(output, MIB, &help, NULL);
-        if (r < 0)
-                return error_errno(error, r, "cannot run %s", launch->runsc);
-        if (!strstr(help, "-io-fds"))
-                return error_set(error, ERROR_SETUP_FAILED, "%s does not answer as runsc does: %.200s",
-                                 launch->runsc, help);
-        launch->recent = strstr(help, "-gofer-mount-confs");
+        if (program == MAP_FAILED)
+                return error_errno(error, errno, "cannot read %s", launch->runsc);
+        launch->recent = memmem(program, (size_t) size, RECENT_FLAG, strlen(RECENT_FLAG));
+        munmap(program, (size_t) size);
         return 0;
 }
 
@@ -141,7 +129,7 @@ static int add_common(StringList *arguments, const Launch *launch, const char *n
                 ADD_WORDS(arguments, "--directfs=false", "--overlay2=none");
         ADD_WORDS(arguments, half, "--bundle=/");
         if (launch->recent)
-                ADD_WORDS(arguments, "--gofer-mount-confs=lisafs:none");
+                ADD_WORDS(arguments, "--" RECENT_FLAG "=lisafs:none");
         return add_fd(arguments, "spec-fd", spec);
 }
 

@@ -60,7 +60,7 @@ def test_a_runtime_must_be_there_and_be_roots(alice, daemons):
 
     runsc.write_text("#!/bin/sh\necho something else\n")
     runsc.chmod(0o755)
-    assert "does not answer as runsc does: something else" in refusal(user)
+    assert "it said: something else" in refusal(user)
 
     shutil.copy("/usr/bin/runsc", runsc)
     user.run("true").ok()
