@@ -84,7 +84,8 @@ read its paths. So ssh-agent is not shielded from the rest of its own session.
 
 ## The kernel and the machine
 
-A session shares the host's kernel, and a fault there can undo all of this. Side
+A native session shares the host's kernel, and a fault there can undo all of this;
+*sandboxd-backends*(7) has the two that put another kernel in between. Side
 channels are not addressed. No limit covers disk space in the workspace, or I/O.
 _/proc_ and _/sys_ describe the machine, and list its mount points. A device that
 the policy lists exposes its whole driver: see *sandboxd-sessions*(7).

@@ -158,4 +158,5 @@ _/var/lib/sandboxd/users/UID/drafts/_
 
 # SEE ALSO
 
-*sandboxd.json*(5), *sbxctl*(1), *sandboxd-policy*(5), *sandboxd-security*(7)
+*sandboxd.json*(5), *sbxctl*(1), *sandboxd-policy*(5), *sandboxd-backends*(7),
+*sandboxd-security*(7)
