@@ -6,6 +6,12 @@
 
 #include "proto/file.h"
 
+const char *const name_files[NAME_FILE_COUNT] = {
+        [NAME_FILE_USERS] = "/etc/passwd",         [NAME_FILE_GROUPS] = "/etc/group",
+        [NAME_FILE_HOSTS] = "/etc/hosts",          [NAME_FILE_RESOLVER] = "/etc/resolv.conf",
+        [NAME_FILE_SWITCH] = "/etc/nsswitch.conf",
+};
+
 static int replace(Tree *tree, const char *path, const char *content, Error *error) {
         PathVerdict verdict = path_rules_decide(tree->rules, path, ACCESS_READ);
 
@@ -46,15 +52,16 @@ int name_files_mount(Tree *tree, const char *users, const char *groups, Error *e
         _cleanup_free_ char *hosts = xasprintf(
                 "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 %s\n", machine.nodename);
         const char *const files[][2] = {
-                { "/etc/hosts", hosts },
-                { "/etc/resolv.conf", "nameserver 127.0.0.53\n" },
-                { "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"
-                                        "protocols: files\nservices: files\n" },
+                { name_files[NAME_FILE_HOSTS], hosts },
+                { name_files[NAME_FILE_RESOLVER], "nameserver 127.0.0.53\n" },
+                { name_files[NAME_FILE_SWITCH],
+                  "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"
+                  "protocols: files\nservices: files\n" },
         };
-        int r = complete(tree, "/etc/passwd", users, error);
+        int r = complete(tree, name_files[NAME_FILE_USERS], users, error);
 
         if (r >= 0)
-                r = complete(tree, "/etc/group", groups, error);
+                r = complete(tree, name_files[NAME_FILE_GROUPS], groups, error);
         FOREACH_ARRAY(file, files)
                 r = r < 0 ? r : replace(tree, (*file)[0], (*file)[1], error);
         return r;

@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sha2.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "daemon/sandbox/name-files.h"
 #include "proto/file.h"
 
 PathContext plan_context(const Site *site, json_object *plan) {
@@ -20,6 +22,30 @@ PathContext plan_context(const Site *site, json_object *plan) {
         return context;
 }
 
+/* The time of birth tells it from an earlier file with the same number. */
+static void note_file(Survey *survey, int folder, const char *path, int flags) {
+        struct statx file = {};
+
+        (void) statx(folder, path, flags | AT_NO_AUTOMOUNT,
+                     STATX_TYPE | STATX_INO | STATX_BTIME | STATX_CTIME, &file);
+
+        struct statx_timestamp time = S_ISDIR(file.stx_mode) ? file.stx_btime : file.stx_ctime;
+        fprintf(survey->notes, "%u:%u %ju %jd.%u\n", file.stx_dev_major, file.stx_dev_minor,
+                (uintmax_t) file.stx_ino, (intmax_t) time.tv_sec, time.tv_nsec);
+}
+
+/* When the host renames what a mount of ours covers, the mount moves along and leaves the name uncovered. */
+static void note_covered(Survey *survey, const PathRules *rules) {
+        FOREACH_LIST(place, path_rules_places(rules))
+                if (place->fd < 0)
+                        note_file(survey, AT_FDCWD, place->path, AT_SYMLINK_NOFOLLOW);
+        for (NameFile file = 0; file < NAME_FILE_COUNT; file++)
+                note_file(survey, AT_FDCWD, name_files[file], AT_SYMLINK_NOFOLLOW);
+        /* These may be copied. */
+        note_file(survey, AT_FDCWD, name_files[NAME_FILE_USERS], 0);
+        note_file(survey, AT_FDCWD, name_files[NAME_FILE_GROUPS], 0);
+}
+
 void survey_begin(Survey *survey, const PathRules *rules) {
         struct utsname machine = {};
 
@@ -27,6 +53,7 @@ void survey_begin(Survey *survey, const PathRules *rules) {
         uname(&machine);
         fprintf(survey->notes, "%s %s\n", machine.nodename, machine.domainname);
         path_rules_describe(rules, survey->notes);
+        note_covered(survey, rules);
 }
 
 /* An entry's mount keeps its inode from being used again. A link is copied instead. */
@@ -49,6 +76,7 @@ void survey_note_folder(Survey *survey, const PathRules *rules, int folder, cons
         fprintf(survey->notes, "%s%c%d\n", path, '\0', fd >= 0);
         if (fd < 0)
                 return;
+        note_file(survey, fd, "", AT_EMPTY_PATH);
 
         DIR *stream = must(fdopendir(fd));
         for (const struct dirent *entry; (entry = readdir(stream));) {
