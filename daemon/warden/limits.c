@@ -48,20 +48,26 @@ static int set_limit(const Cgroup *cgroup, Controller controller, uint64_t value
         return r < 0 && r != -EOPNOTSUPP ? error_errno(error, r, "cannot set %s", key) : 0;
 }
 
-int limits_make_cgroups(Warden *warden, Error *error) {
+int limits_set_quota(const Warden *warden, Error *error) {
         Cgroup user = cgroup_of(&warden->site.cgroups, warden->caller.uid, NULL);
         uint64_t memory = (uint64_t) json_get_int(warden->assignment, "memory", 0);
         uint64_t pids = (uint64_t) json_get_int(warden->assignment, "pids", 0);
+
+        int r = set_limit(&user, CONTROLLER_MEMORY, memory, "quota.memory", error);
+        return r < 0 ? r : set_limit(&user, CONTROLLER_PIDS, pids, "quota.pids", error);
+}
+
+/* The quota is that of the user's latest request, which a rehearsal is not. */
+int limits_make_cgroups(Warden *warden, Error *error) {
+        Cgroup user = cgroup_of(&warden->site.cgroups, warden->caller.uid, NULL);
 
         if (TAKE(warden->has_cgroups, true))
                 return 0;
         warden->sandbox.cgroup = cgroup_of(&warden->site.cgroups, warden->caller.uid, warden->session);
 
         int r = cgroup_create(&user, error);
-        if (r >= 0)
-                r = set_limit(&user, CONTROLLER_MEMORY, memory, "quota.memory", error);
-        if (r >= 0)
-                r = set_limit(&user, CONTROLLER_PIDS, pids, "quota.pids", error);
+        if (r >= 0 && !warden->rehearsal.active)
+                r = limits_set_quota(warden, error);
         if (r >= 0)
                 r = cgroup_create(&warden->sandbox.cgroup, error);
         return r < 0 ? r : cgroup_grip(&warden->sandbox.cgroup, &warden->grip, error);

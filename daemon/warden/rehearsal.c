@@ -4,8 +4,10 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +24,7 @@ int rehearsal_begin(Warden *warden, Error *error) {
         warden->rehearsal.active = json_get_bool(warden->assignment, "rehearsal");
         if (!warden->rehearsal.active)
                 return 0;
+        warden->rehearsal.scout_pidfd = -EBADF;
         warden->rehearsal.host_mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
         warden->rehearsal.null = open("/dev/null", O_RDWR | O_CLOEXEC);
         if (warden->rehearsal.host_mounts < 0 || warden->rehearsal.null < 0)
@@ -84,9 +87,20 @@ static int scout_main(const Warden *warden, int link, Error *error) {
         return message_send(link, survey_host(warden, &context), NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void reap(evutil_socket_t pidfd, _unused_ short what, _unused_ void *argument) {
+static void reap(evutil_socket_t pidfd, _unused_ short what, void *argument) {
+        Warden *warden = argument;
+
         waitid(P_PIDFD, (id_t) pidfd, &(siginfo_t){}, WEXITED);
-        close(pidfd);
+        closep(&warden->rehearsal.scout_pidfd);
+}
+
+/* One that hangs on a dead server lies outside every cgroup of the caller's. While its warden lasts, it
+ * counts among their sessions that are slow to go. */
+void rehearsal_finish(const Warden *warden) {
+        int pidfd = warden->rehearsal.scout_pidfd;
+
+        if (warden->rehearsal.active && pidfd >= 0 && pidfd_send_signal(pidfd, SIGKILL, NULL, 0) >= 0)
+                TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t) pidfd, &(siginfo_t){}, WEXITED));
 }
 
 static int scout_start(Warden *warden, Error *error) {
@@ -103,7 +117,8 @@ static int scout_start(Warden *warden, Error *error) {
                 _exit(scout_main(warden, theirs, error));
         if (pid < 0)
                 return error_errno(error, pid, "cannot make a process");
-        event_base_once(warden->events, pidfd, EV_READ, reap, NULL, NULL);
+        warden->rehearsal.scout_pidfd = pidfd;
+        event_base_once(warden->events, pidfd, EV_READ, reap, warden, NULL);
         return 0;
 }
 
@@ -160,9 +175,25 @@ static bool undisturbed(const Warden *warden) {
         return warden->rehearsal.own_mounts >= 0 && poll(watched, ELEMENTSOF(watched), 0) == 0;
 }
 
+static bool has_caches(const Warden *warden) {
+        struct stat folder;
+
+        return warden->rehearsal.caches < 0 ||
+               (fstat(warden->rehearsal.caches, &folder) >= 0 && folder.st_nlink > 0);
+}
+
+/* The guard is wholly the caller's, who can stop it. */
+static bool is_awake(const Warden *warden) {
+        siginfo_t stop = {};
+
+        return waitid(P_PIDFD, (id_t) warden->init_pidfd, &stop, WSTOPPED | WNOHANG | WNOWAIT) >= 0 &&
+               stop.si_pid == 0;
+}
+
 int rehearsal_check(Warden *warden, Error *error) {
         if (!rehearsal_possible(warden) || !same_home(warden) || !same_account(warden) ||
-            !same_policy(warden) || !same_files(warden) || !undisturbed(warden))
+            !same_policy(warden) || !has_caches(warden) || !same_files(warden) || !undisturbed(warden) ||
+            !is_awake(warden))
                 return stale(error);
         closep(&warden->rehearsal.host_mounts);
         closep(&warden->rehearsal.own_mounts);

@@ -188,7 +188,8 @@ static int await_sandbox(Warden *warden, Error *error) {
                 return r;
 
         struct stat cache;
-        if (fstat(message_take_fd(built, "cache_lock", &fds), &cache) >= 0)
+        warden->rehearsal.caches = message_take_fd(built, "cache_lock", &fds);
+        if (fstat(warden->rehearsal.caches, &cache) >= 0)
                 warden->cache = cache.st_ino;
         draft_take_over(warden, built, &fds);
         warden->watched = json_get(built, "opens");
@@ -209,6 +210,8 @@ static int await_request(Warden *warden, Error *error) {
                 r = receive_assignment(warden, error);
         if (r >= 0)
                 r = read_request(warden, error);
+        if (r >= 0)
+                r = limits_set_quota(warden, error);
         return r < 0 ? r : rehearsal_check(warden, error);
 }
 

@@ -58,7 +58,8 @@ struct Warden {
                 json_object *plan, *built;
                 int host_mounts, own_mounts; /* tables that tell of a change */
                 int null;                    /* the host's /dev/null */
-                int scout;
+                int caches;                  /* their folder; negative if there is none */
+                int scout, scout_pidfd;
         } rehearsal;
 
         /* While the session runs. */
@@ -101,9 +102,12 @@ int rehearsal_begin(Warden *warden, Error *error);
 int rehearsal_await_cue(Warden *warden, Error *error);
 int rehearsal_check(Warden *warden, Error *error);
 bool rehearsal_possible(const Warden *warden);
+/* Waits until the scout is gone. */
+void rehearsal_finish(const Warden *warden);
 
 /* limits.c. The first does nothing when it is called again. */
 int limits_make_cgroups(Warden *warden, Error *error);
+int limits_set_quota(const Warden *warden, Error *error);
 int limits_apply(Warden *warden, Error *error);
 int limits_count_helpers(Warden *warden, Error *error);
 /* How many of the cgroup's tasks are ours. */

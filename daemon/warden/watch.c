@@ -304,6 +304,8 @@ void warden_finish(Warden *warden) {
         _cleanup_json_ json_object *record = warden->log.sequence > 0 ? finish_log(warden, status) : NULL;
         if (record)
                 json_set(last, "ending", logfile_ending(record));
+        else
+                json_set_bool(last, "unused", true);
         if (warden->escalation)
                 link_send(&warden->daemon, last, NULL);
         else
@@ -312,4 +314,5 @@ void warden_finish(Warden *warden) {
                 log_close(&warden->log, record);
         await_init(warden);
         closep(&warden->draft.view); /* before its lock */
+        rehearsal_finish(warden);
 }
