@@ -29,7 +29,7 @@ static Call *find_parked(const Session *session, Awaiting awaiting, int64_t tick
 }
 
 /* Takes the ending over. `refusal` is for the call that was to start it. A session is `unused` if its warden
- * gave up before it had a log, and so before anything ran. */
+ * says that it gave up before it had a log, and so before anything ran. Its last words can come later. */
 static void end(Session *session, json_object *ending, const Error *refusal, bool unused) {
         Error over;
 
@@ -43,7 +43,7 @@ static void end(Session *session, json_object *ending, const Error *refusal, boo
         connections_forget(session->server, session->id);
         error_format(&over, ERROR_CONFLICT, 0, "session %s has ended", session->id);
         for (Call *call; (call = find_parked(session, AWAITING_START, 0));)
-                if (!unused || !session_retry(call))
+                if (!unused || session->stopped || !session_retry(call))
                         call_fail(call, refusal);
         for (Call *call; (call = find_parked(session, AWAITING_ANSWER, 0));)
                 call_fail(call, &over);
@@ -232,7 +232,7 @@ static void on_line(Link *link, Line *line) {
                 end(session,
                     json_object_get(json_get(message, "ending"))
                             ?: ending_without_log("failed", error.message),
-                    &error, !json_get(message, "ending"));
+                    &error, json_get_bool(message, "unused"));
 }
 
 static void on_discard(Link *link, FdList *fds) {
@@ -278,6 +278,7 @@ void session_evict(Session *session, const char *message) {
 void session_stop(Session *session, uint64_t grace_ms, bool shutdown) {
         json_object *order = message_new("stop");
 
+        session->stopped = true;
         json_set_int(order, "grace", (int64_t) grace_ms);
         json_set_bool(order, "shutdown", shutdown);
         link_send(&session->link, order, NULL);

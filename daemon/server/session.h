@@ -13,7 +13,7 @@ struct Session {
         json_object *summary;   /* NULL until the command runs */
         json_object *job_state, *requests;
         ino_t cache; /* the folder of its tool caches */
-        bool paused;
+        bool paused, stopped;
         json_object *script; /* for a rehearsal of one like it, until it has started */
         json_object *ending; /* NULL until it has ended */
         TAILQ_ENTRY(Session) next;

@@ -2,13 +2,16 @@
 
 import contextlib
 import os
+import re
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import SECRET, descendants, events, machine, wait_until
-from harness.process import name_of
+from harness import SECRET, cgroups, descendants, events, machine, wait_until
+from harness.process import is_alive, name_of
 
 
 def helpers(user, name):
@@ -88,6 +91,36 @@ def change_the_system_policy(user):
     return 'printf "$WORD"'
 
 
+def move_what_a_cache_covers(user):
+    user.path("~/.cargo/registry").rename(user.path("~/.cargo/before"))
+    user.write("~/.cargo/registry/private", SECRET)
+    return "cat ~/.cargo/registry/private || printf new"
+
+
+def move_the_folder_of_a_cache(user):
+    user.path("~/.yarn/berry").rename(user.path("~/.yarn/before"))
+    user.mkdir("~/.yarn/berry")
+    return "touch ~/.yarn/berry/cache/file && printf new"
+
+
+def remove_the_caches(user):
+    shutil.rmtree(user.daemon.state_dir / "users" / str(user.uid) / "cache")
+    return "touch ~/.cache/file && printf new"
+
+
+def edit_the_accounts_in_place(_):
+    Path("/etc/passwd").write_text(Path("/etc/passwd").read_text())
+    return "printf new"
+
+
+def stop_the_guard(user):
+    for pid in helpers(user, "guard"):
+        os.kill(pid, signal.SIGSTOP)
+        with contextlib.suppress(OSError):
+            wait_until(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text(), "the guard to stop")
+    return "touch made && printf new"
+
+
 def kill_the_guard(user):
     for pid in helpers(user, "guard"):
         os.kill(pid, signal.SIGKILL)
@@ -98,9 +131,12 @@ def kill_the_guard(user):
 @pytest.mark.parametrize("change", [
     replace_workspace, link_a_secret_elsewhere,
     *(pytest.param(each, marks=pytest.mark.heavy) for each in (
-        add_to_home, replace_in_home, move_the_hooks, change_the_system_policy, kill_the_guard))])
+        add_to_home, replace_in_home, move_the_hooks, change_the_system_policy, kill_the_guard,
+        move_what_a_cache_covers, move_the_folder_of_a_cache, remove_the_caches, edit_the_accounts_in_place,
+        stop_the_guard))])
 def test_what_the_host_changed_since_a_rehearsal_counts(user, change):
-    user.mkdir("scripts")
+    for folder in ("scripts", "~/.cargo/registry", "~/.cargo/git", "~/.yarn/berry"):
+        user.mkdir(folder)
     user.host("git", "init").ok()
     rehearse(user)
     assert user.sh(change(user)).ok().out == "new" and not was_rehearsed(user)
@@ -149,3 +185,67 @@ def test_a_bad_request_gets_its_own_error_from_a_rehearsal(user):
         rehearse(user, lambda _: rpc.call("session.wait", {"session": rpc.run(["true"]).result["session"]}))
         assert "argv is empty" in rpc.run([]).error["message"]
         assert rpc.run(["true"]).result
+
+
+@pytest.mark.heavy
+def test_a_rehearsal_with_a_hung_scout_is_replaced_once(user):
+    rehearse(user)
+    scouts = helpers(user, "scout")
+    for pid in scouts:
+        os.kill(pid, signal.SIGSTOP)
+    user.sh("echo ran >>count").ok()
+    wait_until(user.daemon.is_idle, "the rehearsal to go")
+    assert user.path("count").read_text() == "ran\n" and not any(map(name_of, scouts))
+
+
+@pytest.mark.heavy
+def test_a_session_that_was_stopped_while_its_rehearsal_was_checked_stays_stopped(user):
+    with user.connect() as rpc:
+        rehearse(user, lambda _: rpc.wait(rpc.run(["true"])))
+        for pid in helpers(user, "scout"):
+            os.kill(pid, signal.SIGSTOP)
+        rpc.request("session.run",
+                    {"argv": ["sleep", "600"], "cwd": str(user.workspace), "env": user.env, "name": "late"})
+        rpc.request("session.stop", {"session": "late", "grace": 0})
+        assert rpc.receive() and rpc.receive() and user.sessions() == []
+
+
+@pytest.mark.heavy
+def test_a_rehearsed_session_brings_its_own_quota(alice, daemons):
+    user = alice.on(daemons(config={"quota": {"pids": 2000}}))
+
+    def reload(pids):
+        before = user.daemon.output().count("reloaded")
+        user.daemon.configure({"quota": {"pids": pids}})
+        user.daemon.reload()
+        wait_until(lambda: user.daemon.output().count("reloaded") > before, "the reload")
+
+    def quota():
+        with user.connect() as rpc:
+            started = rpc.run(["sleep", "600"]).result
+            text = Path(f"/proc/{started['pid']}/cgroup").read_text()
+            path = re.search(r"(?:pids|^0:):/(.*/user-\d+)/", text, re.M)[1]
+            top = cgroups.MOUNT if cgroups.UNIFIED else cgroups.MOUNT / "pids"
+            return int((top / path / "pids.max").read_text())
+
+    def used():
+        rehearse(user, lambda _: quota())
+        reload(3000)
+        assert quota() == 3000
+        reload(2000)
+        assert quota() == 2000
+        return was_rehearsed(user)
+    wait_until(used, "a rehearsal to be used")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_rehearsal_does_not_outlast_its_daemon(user, number):
+    rehearse(user)
+    logs = set(os.listdir(user.daemon.logs(user.uid)))
+    waiting = helpers(user, "keeper") + helpers(user, "scout")
+    user.daemon.stop(number)
+    wait_until(lambda: not any(map(is_alive, waiting)), "the rehearsal to go")
+    user.daemon.start()
+    wait_until(user.daemon.is_idle, "its marker to go")
+    assert set(os.listdir(user.daemon.logs(user.uid))) == logs
