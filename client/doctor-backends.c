@@ -5,6 +5,7 @@
 
 #include "client/call.h"
 
+#define OUTPUT_MAX 255
 #define STAT_FAILS "stat fails"
 
 static const char trial[] = "uname -r && { stat / >/dev/null 2>&1 || echo '" STAT_FAILS "'; }";
@@ -12,15 +13,16 @@ static const char trial[] = "uname -r && { stat / >/dev/null 2>&1 || echo '" STA
 static json_object *trial_params(const char *backend) {
         json_object *params = must(json_tokener_parse(
                 "{\"argv\": [\"sh\", \"-c\"], \"cwd\": \"/usr\", \"env\": {\"PATH\": \"/usr/bin:/bin\"},"
-                " \"stdio\": [null, 0, null], \"policy\": {\"extends\": [\"readonly\"]}}"));
+                " \"stdio\": [null, 0, null],"
+                " \"policy\": {\"extends\": [\"readonly\"], \"limits\": {\"timeout\": \"30s\"}}}"));
 
         json_append(json_get(params, "argv"), json_new_bytes(trial));
         json_set_text(json_get(params, "policy"), "backend", backend);
         return params;
 }
 
-/* Gives what the trial printed. */
-static int try_backend(const char *backend, char **ret, Error *error) {
+/* Puts what the trial printed into `text`, which starts zeroed. */
+static int try_backend(const char *backend, char text[static OUTPUT_MAX + 1], Error *error) {
         _cleanup_(sbx_closep) SbxConnection *connection = NULL;
         _cleanup_message_ SbxMessage started = {}, ended = {};
         SbxError cause;
@@ -40,12 +42,9 @@ static int try_backend(const char *backend, char **ret, Error *error) {
                              session_params(json_get_string(started.body, "session")), NULL, &ended, &cause);
         if (r < 0)
                 return error_from_library(error, r, &cause);
-
-        char text[256] = "";
-        if (json_get_int(ended.body, "exit_code", -1) != 0 || read(output, text, sizeof(text) - 1) <= 0)
+        if (json_get_int(ended.body, "exit_code", -1) != 0 || read(output, text, OUTPUT_MAX) <= 0)
                 return error_set(error, ERROR_SETUP_FAILED, "`uname -r` ended with %s",
                                  json_format(ended.body));
-        *ret = xstrdup(text);
         return 0;
 }
 
@@ -62,16 +61,15 @@ static void add_check(json_object *info, const char *name, bool required, const 
         json_append(json_get(info, "checks"), check);
 }
 
-static void check_backend(json_object *info, const char *backend) {
-        bool required = streq(json_get_string(json_get(info, "ceiling"), "backend") ?: "", backend);
-        _cleanup_free_ char *name = xasprintf("backend-%s", backend), *output = NULL;
+static void check_backend(json_object *info, const char *backend, bool required) {
+        _cleanup_free_ char *name = xasprintf("backend-%s", backend);
+        char output[OUTPUT_MAX + 1] = "";
         Error error;
 
-        if (try_backend(backend, &output, &error) < 0) {
-                if (error.kind != ERROR_ABOVE_CEILING || required)
-                        add_check(info, name, required, error.message,
-                                  required ? "see sandboxd-backends(7); your ceiling requires this back end"
-                                           : "see sandboxd-backends(7), if you want this back end");
+        if (try_backend(backend, output, &error) < 0) {
+                add_check(info, name, required, error.message,
+                          required ? "see sandboxd-backends(7); your ceiling requires this back end"
+                                   : "see sandboxd-backends(7), if you want this back end");
                 return;
         }
 
@@ -87,8 +85,11 @@ static void check_backend(json_object *info, const char *backend) {
 }
 
 void doctor_try_backends(json_object *info) {
+        const char *weakest = json_get_string(json_get(info, "ceiling"), "backend") ?: "native";
+
         if (!json_object_is_type(json_get(info, "checks"), json_type_array))
                 return;
-        check_backend(info, "gvisor");
-        check_backend(info, "microvm");
+        if (!streq(weakest, "microvm"))
+                check_backend(info, "gvisor", streq(weakest, "gvisor"));
+        check_backend(info, "microvm", streq(weakest, "microvm"));
 }

@@ -32,8 +32,9 @@ static int prepare(Policy *policy, _unused_ json_object *runtimes, Error *error)
         return 0;
 }
 
-/* The sentry dies if it cannot have a thread, so the exact limit is the guest's own RLIMIT_NPROC. It needs one
- * for each busy task, and each of the guest's processes gets one for each of those that has ever run it. */
+/* The sentry dies if it cannot have a thread, so the exact limit is the guest's own RLIMIT_NPROC. It needs
+ * one for each busy task, and each of the guest's processes gets one for each of those that has ever run it.
+ */
 static uint64_t spare_tasks(uint64_t guest_tasks) {
         return MIN((guest_tasks + 8) * (guest_tasks + 32), SPARE_TASKS_MAX);
 }
