@@ -370,6 +370,14 @@ static bool may_match_within(const PathRules *rules, const Pattern *pattern, con
         return path_rules_place_of(rules, folder) == place;
 }
 
+bool path_rules_restrict(const PathRules *rules, const Place *place) {
+        FOREACH_LIST(restriction, &rules->restrictions)
+                FOREACH_LIST(pattern, &restriction->patterns)
+                        if (holds_in(place, restriction, pattern))
+                                return true;
+        return false;
+}
+
 bool path_rules_may_hide(const PathRules *rules, const char *path) {
         const Place *place = path_rules_place_of(rules, path);
 

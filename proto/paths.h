@@ -92,6 +92,9 @@ PathVerdict path_rules_decide_rename(const PathRules *rules, const char *path, c
 char *path_rules_hint(const PathRules *rules, const char *path, PathAccess access,
                       const PathVerdict *verdict);
 
+/* Whether any hide or protect rule holds within a private place. */
+bool path_rules_restrict(const PathRules *rules, const Place *place);
+
 /* Whether `path`, or any name that might come to exist beneath it within the same place, is hidden. Opens
  * are watched only on the mounts where this holds. */
 bool path_rules_may_hide(const PathRules *rules, const char *path);

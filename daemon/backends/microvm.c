@@ -71,11 +71,16 @@ static bool is_fixed(const PathRules *rules, const char *path) {
         return path_rules_place_of(rules, path)->kind == PLACE_READ;
 }
 
-static bool is_bare_scratch(const PlaceList *places, const Place *place) {
-        FOREACH_LIST(other, places)
+/* Whether the guest can keep the folder to itself, as no rule and no other place is about it. */
+static bool is_bare_scratch(const PathRules *rules, const Place *place) {
+        FOREACH_LIST(other, path_rules_places(rules))
                 if (other != place && path_beneath(other->path, place->path))
                         return false;
-        return place->kind == PLACE_SCRATCH;
+        return place->kind == PLACE_SCRATCH && !path_rules_restrict(rules, place);
+}
+
+static bool is_hidden_kernel_file(const Place *place) {
+        return place->kind == PLACE_EMPTY && (path_beneath(place->path, "/proc") || path_beneath(place->path, "/sys"));
 }
 
 static void add_text(Bytes *settings, Setting setting, const char *text) {
@@ -102,8 +107,10 @@ static void describe(const Sandbox *sandbox, Bytes *settings) {
         if (is_fixed(sandbox->rules, SYSTEM_FOLDER))
                 add_text(settings, SETTING_SYSTEM, SYSTEM_FOLDER);
         FOREACH_LIST(place, places)
-                if (is_bare_scratch(places, place))
+                if (is_bare_scratch(sandbox->rules, place))
                         add_text(settings, SETTING_SCRATCH, place->path);
+                else if (is_hidden_kernel_file(place))
+                        add_text(settings, SETTING_HIDDEN, place->path);
 }
 
 typedef struct Launch {

@@ -1,5 +1,6 @@
 #include "daemon/backends/stand-in.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -177,11 +178,12 @@ static Note note_for(const StandIn *stand_in, const struct signalfd_siginfo *inf
                        info->ssi_signo };
 }
 
-/* A SIGPIPE is for a write of our own. */
+/* Not passed on: the SIGPIPE for a write of our own, and the SIGCONT that stop() has asked for. */
 static void forward_signal(const StandIn *stand_in, int signals) {
         struct signalfd_siginfo info;
 
-        if (read(signals, &info, sizeof(info)) != sizeof(info) || (pid_t) info.ssi_pid == getpid())
+        if (read(signals, &info, sizeof(info)) != sizeof(info) || (pid_t) info.ssi_pid == getpid() ||
+ (info.ssi_signo == SIGCONT && info.ssi_code > 0 && info.ssi_code != SI_KERNEL))
                 return;
 
         Note note = note_for(stand_in, &info);
@@ -190,6 +192,16 @@ static void forward_signal(const StandIn *stand_in, int signals) {
 
 static bool is_stop_signal(int number) {
         return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* A process in the guest can continue or kill the command meanwhile, so news on the lane wakes us. */
+static void stop(int control, int number) {
+        fcntl(control, F_SETOWN, getpid());
+        fcntl(control, F_SETSIG, SIGCONT);
+        fcntl(control, F_SETFL, O_ASYNC);
+        if (poll(&(struct pollfd){ control, POLLIN }, 1, 0) == 0)
+                signal_suffer(number);
+        fcntl(control, F_SETFL, 0);
 }
 
 /* Returns the command's last status, once the guest has closed the lane. Any bytes make some status. */
@@ -207,10 +219,10 @@ static int follow(const StandIn *stand_in, int signals) {
                         break;
 
                 int heard = (int) (note.value & UINT16_MAX);
-                if (!WIFSTOPPED(heard))
+                if (WIFEXITED(heard) || WIFSIGNALED(heard))
                         status = heard;
-                else if (is_stop_signal(WSTOPSIG(heard)))
-                        signal_suffer(WSTOPSIG(heard));
+                else if (WIFSTOPPED(heard) && is_stop_signal(WSTOPSIG(heard)))
+                        stop(watched[1].fd, WSTOPSIG(heard));
         }
         return status;
 }

@@ -7,7 +7,7 @@
 # Several checkouts can share the machine's image through VM_CACHE.
 
 VM_CACHE ?= $(BUILD)/vm
-VM_RECIPE := tests/vm/make-image tests/vm/packages tests/vm/vm-tests.service
+VM_RECIPE := tests/vm/make-image tests/vm/packages tests/vm/vm-tests.service units/sandboxd-build-guest
 VM_IMAGES := $(VM_CACHE)/image-$(shell cat $(VM_RECIPE) | cksum | cut -d' ' -f1)
 
 unexport COMMAND TESTS

@@ -22,7 +22,7 @@ typedef struct Settings {
         bool has_group;
         struct timespec clock;
         char *hostname, *pids, *system;
-        StringList scratch;
+        StringList scratch, hidden;
 } Settings;
 
 /* The agent's hold on a virtual machine. Every member is negative in any other guest. */

@@ -17,7 +17,7 @@
 #define SHARE_OPTIONS "trans=virtio,version=9p2000.L,msize=512000,cache="
 #define PLAIN (MS_NOSUID | MS_NODEV)
 
-#define PORT_ATTEMPTS 20000
+#define PORT_PATIENCE_MS 20000
 #define PORT_PAUSE_US 500
 
 static int mount_at(const char *source, const char *path, const char *type, unsigned long flags,
@@ -43,6 +43,8 @@ static int write_setting(const char *path, const char *text, Error *error) {
 static int load_modules(Error *error) {
         _cleanup_(globfree) glob_t found = {};
 
+        if (access("/modules", F_OK) < 0)
+                return error_set(error, ERROR_INVALID, "the initramfs is not one of sandboxd-build-guest's");
         glob("/modules/*", 0, NULL, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) {
                 _cleanup_close_ int fd = open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC);
@@ -58,7 +60,7 @@ static int load_modules(Error *error) {
 static int open_channel(Error *error) {
         _cleanup_close_ int port = -EBADF;
 
-        for (unsigned attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
+        for (uint64_t end = now_ms() + PORT_PATIENCE_MS; now_ms() < end;) {
                 _cleanup_(globfree) glob_t found = {};
 
                 if (port < 0 && glob("/dev/vport*", 0, NULL, &found) == 0)
@@ -200,6 +202,19 @@ static int mount_scratch(Boot *boot, Error *error) {
         return r;
 }
 
+static int cover_hidden(Boot *boot, Error *error) {
+        int r = 0;
+
+        FOREACH_LIST(path, &boot->settings->hidden) {
+                struct stat status;
+
+                if (r >= 0 && stat(*path, &status) >= 0)
+                        r = S_ISDIR(status.st_mode) ? mount_at("tmpfs", *path, "tmpfs", MS_RDONLY, NULL, error)
+                                                    : mount_at("/dev/null", *path, NULL, MS_BIND, NULL, error);
+        }
+        return r;
+}
+
 /* The policy may hide the file. */
 static int name_resolver(_unused_ Boot *boot, Error *error) {
         _cleanup_close_ int fd = open("resolv.conf", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
@@ -242,6 +257,7 @@ static const struct {
         { "start the network", start_network },
         { "enter the session's files", enter_root },
         { "mount the private folders", mount_scratch },
+        { "cover hidden names", cover_hidden },
         { "name the resolver", name_resolver },
         { "forward local sockets", open_forwards },
         { "leave the initramfs", leave_initramfs },

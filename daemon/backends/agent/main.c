@@ -79,6 +79,9 @@ static void take_setting(Settings *settings, const Frame *frame) {
         case SETTING_SYSTEM:
                 settings->system = copy_of(frame);
                 break;
+        case SETTING_HIDDEN:
+                strings_take(&settings->hidden, copy_of(frame));
+                break;
         case SETTING_SCRATCH:
                 strings_take(&settings->scratch, copy_of(frame));
                 break;
@@ -187,7 +190,7 @@ static void end_job(Agent *agent, Job *job) {
         report_limits(agent);
         for (CommandLane lane = 0; lane < COMMAND_CONTROL; lane++)
                 lanes_finish(&agent->lanes, job->first_lane + lane);
-        if (job->layout & LAYOUT_MAIN) {
+        if ((job->layout & LAYOUT_MAIN) && !agent->winding_up) {
                 kill(-1, SIGKILL);
                 agent->main_control = TAKE_FD(job->control);
                 agent->drain_end = now_ms() + DRAIN_MS;

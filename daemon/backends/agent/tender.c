@@ -156,9 +156,9 @@ static int follow(const Tender *tender, pid_t pid, int signals) {
                 if (keys_signal_meant(&info))
                         obey(tender, pid,
                              (Note){ NOTE_SIGNAL_FOREGROUND, (uint32_t) keys_signal_meant(&info) });
-                while (waitpid(pid, &status, WNOHANG | WUNTRACED) == pid) {
+                while (waitpid(pid, &status, WNOHANG | WUNTRACED | WCONTINUED) == pid) {
                         report(tender, status);
-                        if (!WIFSTOPPED(status))
+                        if (WIFEXITED(status) || WIFSIGNALED(status))
                                 return EXIT_SUCCESS;
                 }
         }

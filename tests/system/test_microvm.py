@@ -1,0 +1,228 @@
+"""The microVM, beyond what test_conformance.py asks of every back end."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from backends import MICROVM, Guest, configuration
+from harness import CHECKOUT, PROBE, SBXCTL, Daemon, denials, descendants, events, machine, patience, wait_until
+from harness.process import name_of
+from screen import PROMPT, screens
+
+heavy = pytest.mark.heavy
+
+
+@pytest.fixture(scope="module")
+def emulating(throw_away_machine):
+    with contextlib.closing(Daemon(config=configuration("microvm"))) as daemon:
+        yield daemon.start()
+
+
+@contextlib.contextmanager
+def guest_of(account, daemon):
+    with contextlib.closing(Guest(account, daemon, "microvm")) as user:
+        yield user
+    daemon.check_output()
+
+
+@pytest.fixture
+def guest(emulating):
+    with guest_of(machine.ALICE, emulating) as user:
+        yield user
+
+
+def policy(user, **keys):
+    return ["-p", user.write("~/policy.json", json.dumps(keys))]
+
+
+def qemu_of(daemon):
+    (pid,) = wait_until(lambda: [pid for pid in descendants(daemon.pid) if name_of(pid).startswith("qemu")])
+    return Path(f"/proc/{pid}")
+
+
+def answers(user, session, *operations):
+    return user.exec(session, "".join(f"{PROBE} {each}\n" for each in operations)).ok().out.split()
+
+
+@heavy
+def test_the_runtime_is_confined_as_a_command_and_rules_hold_inside_the_guest(guest):
+    flags = policy(guest, syscalls={"deny": ["getsid"]})
+    session = guest.lasting(*flags, "--protect", "/var/tmp/kept", "--hide", "/proc/cpuinfo", "--pids", 8,
+                            "--memory", "300M")
+    qemu = qemu_of(guest.daemon)
+    status = dict(line.split(":\t", 1) for line in (qemu / "status").read_text().splitlines())
+    assert set(status["Uid"].split()) == {str(guest.uid)} and int(status["CapPrm"], 16) == 0
+    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2") and (qemu / "environ").read_text() == ""
+    assert all(os.readlink(qemu / "ns" / kind) != os.readlink(f"/proc/self/ns/{kind}")
+               for kind in ("mnt", "net", "pid"))
+    assert session in (qemu / "cgroup").read_text()
+
+    assert answers(guest, session, "syscall getpgid 0", "syscall getsid 0", "write /var/tmp/other",
+                   "write /var/tmp/kept", "fork 6", "fork 8") == ["ok", "EPERM", "ok", "EACCES", "ok", "EAGAIN"]
+    sizes = guest.exec(session, "wc -c </proc/cpuinfo; wc -c </proc/meminfo; date +%s").ok().out.split()
+    assert sizes[0] == "0" and sizes[1] != "0" and abs(int(sizes[2]) - time.time()) < 60
+
+    assert guest.exec(session, f"exec {PROBE} allocate 300").status == 128 + signal.SIGKILL
+    guest.exec(session, "true").ok()
+    records = guest.log(session)
+    assert [record["limit"] for record in events(records, "limit")] == ["pids", "memory"]
+    assert [record["reason"] for record in events(records, "finish")][-2:] == ["memory", "exited"]
+    assert [(each["target"], each["rule"]) for each in denials(records) if not each.get("quiet")] == [
+        ("getsid", "syscalls.deny"), ("/var/tmp/kept", "files.protect")]
+
+    running = guest.spawn_host(SBXCTL, "exec", session, "sh", "-c", "echo ready; sleep 600")
+    assert running.readline() == "ready"
+    os.kill(int(qemu.name), signal.SIGKILL)
+    assert running.finish().status != 0
+    (end,) = wait_until(lambda: events(guest.log(session), "exit"))
+    assert end["reason"] == "failed" and "the runtime was ended by signal 9" in json.dumps(end)
+
+
+@heavy
+def test_jobs_stop_and_go_on_and_outlive_their_streams(guest):
+    session = guest.lasting()
+    script = "(until grep -q stopped /proc/$$/status; do :; done; sleep 0.2; kill -CONT $$) & kill -STOP $$; echo on"
+    assert guest.exec(session, script).ok().out == "on\n"
+
+    guest.exec(session, "mkfifo /tmp/go /tmp/gone; (read x </tmp/go; echo late; echo alive >/tmp/gone) &").ok()
+    assert guest.exec(session, "echo >/tmp/go; cat /tmp/gone").ok().out == "alive\n"
+    mixed = guest.exec(session, "for n in 1 2 3; do echo o$n; echo e$n >&2; done", stderr=subprocess.STDOUT)
+    assert mixed.ok().out.split() == ["o1", "e1", "o2", "e2", "o3", "e3"]
+    long = "x" * 100_000
+    assert guest.sbxctl("exec", session, "echo", *[long] * 5).ok().out.split() == [long] * 5
+
+    with screens(guest) as make:
+        screen = make().shell()
+        screen.enter(f"for n in 1 2; do sbxctl exec {session} sh -c 'echo ready; exec cat'; done")
+        screen.expect("ready")
+        screen.type("\x03")
+        assert screen.status() == 128 + signal.SIGINT
+
+        screen.enter(f"sbxctl exec {session} sh -c 'echo ready; read line; echo got $line; exit 4'")
+        screen.expect("ready")
+        screen.type("\x1a")
+        screen.expect(rf"Stopped(.|\n)*{PROMPT}")
+        screen.enter("fg")
+        screen.await_raw()
+        screen.type("this\r")
+        screen.expect("got this")
+        assert screen.status() == 4
+
+
+@heavy
+def test_what_a_command_has_sent_arrives_after_it_exits(guest):
+    received = []
+
+    def count(server):
+        with server.accept()[0] as link, link.makefile("rb") as stream:
+            received.append(len(stream.read()))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(patience())
+        port = server.getsockname()[1]
+        thread = threading.Thread(target=count, args=[server])
+        thread.start()
+        guest.run("--host-port", port, "bash", "-c", f"head -c 4000000 /dev/zero >/dev/tcp/::1/{port}").ok()
+        thread.join()
+    assert received == [4_000_000]
+
+
+@heavy
+def test_a_root_caller_does_not_own_the_guests_kernel(emulating):
+    with guest_of(machine.ROOT, emulating) as root:
+        refused = ["write /proc/sys/kernel/core_pattern", "write /proc/sysrq-trigger", "read /proc/1/mem",
+                   "write /sys/kernel/profiling", "read /dev/vport0p1", "syscall unshare 0x10000000"]
+        allowed = ["write new", "read /proc/sys/kernel/core_pattern"]
+        assert root.succeeding(refused + allowed) == allowed
+
+
+@heavy
+def test_what_a_guest_cannot_have_refuses_the_session(guest):
+    for flags, reason in [
+            (["--device", "/dev/zero"], "devices: /dev/zero (from command line) cannot be passed"),
+            (["--memory", "100M"], "a guest needs at least 256M"),
+            (["--hide", MICROVM["kernel"]], f"must let the session read the host's {MICROVM['kernel']}"),
+            (policy(guest, files={"cache": ["/usr/lib/extra"]}), "could replace a part of QEMU")]:
+        result = guest.run(*flags, "touch", "ran")
+        assert result.status == 125 and reason in result.err
+    assert not guest.path("ran").exists()
+
+
+@heavy
+def test_a_runtime_that_does_not_start_is_explained_and_nothing_runs(guest, daemons):
+    broken = guest.daemon.folder / "broken"
+    broken.write_bytes(b"not a kernel, and no archive")
+    for change, reason in [({"kernel": "/srv/absent"}, "must run sandboxd-build-guest"),
+                           ({"kernel": str(broken)}, "the runtime ended with status 1; it said: qemu"),
+                           ({"initramfs": str(broken)}, "it said: agent: the initramfs is not one")]:
+        config = configuration("microvm")
+        config["backends"].update(change)
+        result = guest.on(daemons(config=config)).run("touch", "ran")
+        assert result.status == 125 and reason in result.err
+    assert not guest.path("ran").exists()
+
+
+@heavy
+def test_the_runtime_cannot_share_proc_and_bad_bytes_from_it_end_the_session(guest, daemons):
+    mock = guest.daemon.folder / "mock-qemu"
+    mock.write_text(f"""#!/bin/bash
+        {PROBE} read /etc/passwd; {PROBE} read /proc/self/status; {PROBE} write /proc/self/comm
+        [[ $* =~ id=channel,fd=([0-9]+) ]] && echo 'this is no frame at all' >&"${{BASH_REMATCH[1]}}"
+        exec sleep 600""")
+    mock.chmod(0o755)
+    config = configuration("microvm")
+    config["backends"]["qemu"] = str(mock)
+    result = guest.on(daemons(config=config)).run("true")
+    assert result.status == 125 and "the guest broke the protocol; it said: ok EACCES EACCES" in result.err
+
+
+@heavy
+def test_without_the_administrators_word_nothing_is_emulated(guest, daemons):
+    """Whatever this machine has, the daemon finds a /dev/kvm that is no KVM, or none."""
+    with contextlib.ExitStack() as stack:
+        if os.path.exists("/dev/kvm"):
+            machine.mount("/dev/null", "/dev/kvm", flags=machine.MS_BIND)
+            stack.callback(machine.unmount, "/dev/kvm")
+        result = guest.on(daemons(config={"version": 1, "backends": MICROVM})).run("touch", "ran")
+    assert result.status == 125 and "kvm" in result.err and not guest.path("ran").exists()
+
+
+@heavy
+def test_the_guests_builder_refuses_what_is_no_kernel_and_keeps_the_old_guest(root):
+    root.write("guest/vmlinuz", "old")
+    root.write("package/DEBIAN/control",
+               "Package: empty\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n")
+    root.host("dpkg-deb", "--build", "package", "empty.deb").ok()
+    for package, reason in ("empty.deb", "holds no kernel"), ("absent.deb", "needs a kernel package"):
+        result = root.host(CHECKOUT / "units/sandboxd-build-guest", "--package", package, "guest")
+        assert result.status == 1 and reason in result.err
+    assert os.listdir(root.path("guest")) == ["vmlinuz"] and root.path("guest/vmlinuz").read_text() == "old"
+
+
+@pytest.mark.skipif("SBX_TEST_VM" not in os.environ, reason="loads a kernel module: `make test-vm` runs it")
+def test_kvm_runs_the_guest_for_those_who_may_use_it(daemons):
+    subprocess.run(["modprobe", "kvm-amd"], check=True)
+    os.chown("/dev/kvm", 0, machine.TEAM_GID)
+    os.chmod("/dev/kvm", 0o660)
+    daemon = daemons(config={"version": 1, "backends": MICROVM})
+
+    with guest_of(machine.BOB, daemon) as bob:
+        result = bob.run("true")
+        assert result.status == 125 and "/dev/kvm" in result.err
+
+    with guest_of(machine.ALICE, daemon) as alice:
+        running = alice.start(f"echo ready; read line; uname -r; echo $line >made; {PROBE} read ~/.netrc; "
+                              "exit 7", "--memory", "256M", "--cpus", "1")
+        assert "anon_inode:kvm-vm" in [os.readlink(fd) for fd in (qemu_of(daemon) / "fd").iterdir()]
+        result = running.finish("typed\n")
+        release, hidden = result.out.split()
+        assert result.status == 7 and release != os.uname().release and hidden != "ok"
+        assert alice.path("made").read_text() == "typed\n" and alice.path("made").stat().st_uid == alice.uid
