@@ -103,11 +103,11 @@ file is missing, sessions that need it are refused.
 	The microVM's monitor.
 
 *kernel*, *initramfs* (default _vmlinuz_ and _initramfs_ in _/usr/local/lib/sandboxd/guest_)
-	The microVM's guest.
+	The microVM's guest. *sandboxd-build-guest*(8) makes them.
 
 *emulation* (default false)
-	Whether a microVM may run without KVM. It is for tests: QEMU does not treat
-	emulation as a security boundary.
+	Whether microVMs are emulated in place of using KVM. It is for tests: QEMU
+	does not treat emulation as a security boundary.
 
 # CEILINGS
 

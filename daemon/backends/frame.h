@@ -45,7 +45,7 @@ typedef enum Setting {
         SETTING_PIDS,     /* text: pids.max */
         SETTING_SYSTEM,   /* text: where the share of files that do not change belongs */
         SETTING_SCRATCH,  /* text: a folder that may be kept in the guest's memory */
-        SETTING_HIDDEN, /* text: a name to cover in the guest's own /proc or /sys */
+        SETTING_HIDDEN,   /* text: a name to cover in the guest's own /proc or /sys */
 } Setting;
 
 typedef enum GuestLimit {

@@ -80,7 +80,8 @@ static bool is_bare_scratch(const PathRules *rules, const Place *place) {
 }
 
 static bool is_hidden_kernel_file(const Place *place) {
-        return place->kind == PLACE_EMPTY && (path_beneath(place->path, "/proc") || path_beneath(place->path, "/sys"));
+        return place->kind == PLACE_EMPTY &&
+               (path_beneath(place->path, "/proc") || path_beneath(place->path, "/sys"));
 }
 
 static void add_text(Bytes *settings, Setting setting, const char *text) {

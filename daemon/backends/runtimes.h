@@ -8,7 +8,7 @@
 typedef struct Runtimes {
         const char *runsc;
         const char *qemu, *kernel, *initramfs;
-        bool emulation; /* a microVM may run without KVM */
+        bool emulation; /* microVMs do not use KVM */
 } Runtimes;
 
 /* Checks one file's section, and lays it over *section, which starts as NULL. */

@@ -183,7 +183,7 @@ static void forward_signal(const StandIn *stand_in, int signals) {
         struct signalfd_siginfo info;
 
         if (read(signals, &info, sizeof(info)) != sizeof(info) || (pid_t) info.ssi_pid == getpid() ||
- (info.ssi_signo == SIGCONT && info.ssi_code > 0 && info.ssi_code != SI_KERNEL))
+            (info.ssi_signo == SIGCONT && info.ssi_code > 0 && info.ssi_code != SI_KERNEL))
                 return;
 
         Note note = note_for(stand_in, &info);

@@ -1,12 +1,14 @@
-BENCH_PROGRAMS := $(BUILD)/tests/bench/floor $(BUILD)/tests/bench/stopwatch
+BENCH_PROGRAMS := $(BUILD)/tests/bench/bare-init $(BUILD)/tests/bench/floor $(BUILD)/tests/bench/stopwatch
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $<
+	$(CC) $(ALL_CPPFLAGS) $(WARNINGS) $(CFLAGS) $(STATIC) -o $@ $<
+$(BUILD)/tests/bench/bare-init: STATIC := -static -s
 
 .PHONY: bench bench-programs
 bench-programs: system-tests $(BENCH_PROGRAMS)
 
 bench:
 	$(call prepare,bench,bench-programs)
+	@tests/need-guest || echo "The topic microvm will fail." >&2
 	@tests/bench/run $(TOPICS)

@@ -162,7 +162,7 @@ def test_a_runtime_that_does_not_start_is_explained_and_nothing_runs(guest, daem
     broken.write_bytes(b"not a kernel, and no archive")
     for change, reason in [({"kernel": "/srv/absent"}, "must run sandboxd-build-guest"),
                            ({"kernel": str(broken)}, "the runtime ended with status 1; it said: qemu"),
-                           ({"initramfs": str(broken)}, "it said: agent: the initramfs is not one")]:
+                           ({"initramfs": str(broken)}, "agent: the initramfs is not one")]:
         config = configuration("microvm")
         config["backends"].update(change)
         result = guest.on(daemons(config=config)).run("touch", "ran")

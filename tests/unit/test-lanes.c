@@ -73,13 +73,17 @@ TEST(a_frame_is_decoded_only_when_it_is_whole) {
 }
 
 TEST(a_peer_that_breaks_the_protocol_ends_the_channel) {
-        const Frame broken[] = { { FRAME_TYPE_COUNT }, { FRAME_DATA, 1, 0, zeros, sizeof(zeros) },
-                                 { FRAME_END, 1, 0, zeros, 1 }, { FRAME_CREDIT, 1, 1 }, { FRAME_CREDIT, 1, UINT32_MAX } };
+        const Frame broken[] = { { FRAME_TYPE_COUNT },
+                                 { FRAME_DATA, 1, 0, zeros, sizeof(zeros) },
+                                 { FRAME_END, 1, 0, zeros, 1 },
+                                 { FRAME_CREDIT, 1, 1 },
+                                 { FRAME_CREDIT, 1, UINT32_MAX } };
 
         FOREACH_ARRAY(frame, broken) {
                 _cleanup_(pair_done) Pair pair = pair_new();
 
-                assert_int_equal(receive(&pair.host, (Frame){ FRAME_DATA, 1, 0, zeros, FRAME_PAYLOAD_MAX }), 0);
+                assert_int_equal(receive(&pair.host, (Frame){ FRAME_DATA, 1, 0, zeros, FRAME_PAYLOAD_MAX }),
+                                 0);
                 assert_int_equal(receive(&pair.host, (Frame){ FRAME_DATA, 2, 0, zeros, 1 }), 0);
                 assert_int_equal(receive(&pair.host, *frame), -EBADMSG);
         }
@@ -89,7 +93,8 @@ TEST(a_peer_that_ignores_its_credit_cannot_fill_our_memory) {
         _cleanup_(pair_done) Pair pair = pair_new();
         size_t taken = 0;
 
-        while (taken < 64 * MIB && receive(&pair.host, (Frame){ FRAME_DATA, 1, 0, zeros, FRAME_PAYLOAD_MAX }) == 0)
+        while (taken < 64 * MIB &&
+               receive(&pair.host, (Frame){ FRAME_DATA, 1, 0, zeros, FRAME_PAYLOAD_MAX }) == 0)
                 taken += FRAME_PAYLOAD_MAX;
         assert_in_range(taken, LANE_WINDOW, 32 * MIB);
         assert_true(pair.host.items[0].arrived.length <= LANE_WINDOW);
@@ -145,8 +150,10 @@ TEST(a_guest_can_dial_only_what_is_listed_for_it) {
         const Forwards forwards = { .items = table, .count = ELEMENTSOF(table) };
 
         assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, LANE_OF_GUEST, 0 }, &pair.host), 0);
-        assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, LANE_OF_GUEST, 1 }, &pair.host), -EBADMSG);
-        assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, LANE_OF_GUEST, 2 }, &pair.host), -EBADMSG);
+        assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, LANE_OF_GUEST, 1 }, &pair.host),
+                         -EBADMSG);
+        assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, LANE_OF_GUEST, 2 }, &pair.host),
+                         -EBADMSG);
         assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, 5, 0 }, &pair.host), -EBADMSG);
 }
 

@@ -209,8 +209,9 @@ static int cover_hidden(Boot *boot, Error *error) {
                 struct stat status;
 
                 if (r >= 0 && stat(*path, &status) >= 0)
-                        r = S_ISDIR(status.st_mode) ? mount_at("tmpfs", *path, "tmpfs", MS_RDONLY, NULL, error)
-                                                    : mount_at("/dev/null", *path, NULL, MS_BIND, NULL, error);
+                        r = S_ISDIR(status.st_mode)
+                                    ? mount_at("tmpfs", *path, "tmpfs", MS_RDONLY, NULL, error)
+                                    : mount_at("/dev/null", *path, NULL, MS_BIND, NULL, error);
         }
         return r;
 }
