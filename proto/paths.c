@@ -373,7 +373,8 @@ static bool may_match_within(const PathRules *rules, const Pattern *pattern, con
 bool path_rules_restrict(const PathRules *rules, const Place *place) {
         FOREACH_LIST(restriction, &rules->restrictions)
                 FOREACH_LIST(pattern, &restriction->patterns)
-                        if (holds_in(place, restriction, pattern))
+                        if (holds_in(place, restriction, pattern) &&
+                            path_rules_place_of(rules, pattern->prefix) == place)
                                 return true;
         return false;
 }

@@ -92,7 +92,7 @@ PathVerdict path_rules_decide_rename(const PathRules *rules, const char *path, c
 char *path_rules_hint(const PathRules *rules, const char *path, PathAccess access,
                       const PathVerdict *verdict);
 
-/* Whether any hide or protect rule holds within a private place. */
+/* Whether any hide or protect rule starts within a private place, and not in another beneath it. */
 bool path_rules_restrict(const PathRules *rules, const Place *place);
 
 /* Whether `path`, or any name that might come to exist beneath it within the same place, is hidden. Opens

@@ -40,11 +40,10 @@ typedef enum Setting {
         /* Only for a virtual machine. */
         SETTING_USER,     /* uid_t */
         SETTING_GROUP,    /* gid_t; the first is the primary one */
-        SETTING_CLOCK,    /* struct timespec */
         SETTING_HOSTNAME, /* text */
         SETTING_PIDS,     /* text: pids.max */
         SETTING_SYSTEM,   /* text: where the share of files that do not change belongs */
-        SETTING_SCRATCH,  /* text: a folder that may be kept in the guest's memory */
+        SETTING_SCRATCH,  /* text: a folder whose new entries may be kept in the guest's memory */
         SETTING_HIDDEN,   /* text: a name to cover in the guest's own /proc or /sys */
 } Setting;
 

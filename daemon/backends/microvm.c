@@ -71,14 +71,6 @@ static bool is_fixed(const PathRules *rules, const char *path) {
         return path_rules_place_of(rules, path)->kind == PLACE_READ;
 }
 
-/* Whether the guest can keep the folder to itself, as no rule and no other place is about it. */
-static bool is_bare_scratch(const PathRules *rules, const Place *place) {
-        FOREACH_LIST(other, path_rules_places(rules))
-                if (other != place && path_beneath(other->path, place->path))
-                        return false;
-        return place->kind == PLACE_SCRATCH && !path_rules_restrict(rules, place);
-}
-
 static bool is_hidden_kernel_file(const Place *place) {
         return place->kind == PLACE_EMPTY &&
                (path_beneath(place->path, "/proc") || path_beneath(place->path, "/sys"));
@@ -94,11 +86,8 @@ static void describe(const Sandbox *sandbox, Bytes *settings) {
         uint64_t pids = backend_limits(sandbox).pids.value;
         _cleanup_free_ char *pids_max = pids > 0 ? xasprintf("%ju", (uintmax_t) pids) : xstrdup("max");
         struct utsname host = {};
-        struct timespec now;
 
         uname(&host);
-        clock_gettime(CLOCK_REALTIME, &now);
-        frame_add_setting(settings, SETTING_CLOCK, &now, sizeof(now));
         frame_add_setting(settings, SETTING_USER, &caller->uid, sizeof(uid_t));
         frame_add_setting(settings, SETTING_GROUP, &caller->gid, sizeof(gid_t));
         FOREACH_LIST(group, &caller->groups)
@@ -108,7 +97,7 @@ static void describe(const Sandbox *sandbox, Bytes *settings) {
         if (is_fixed(sandbox->rules, SYSTEM_FOLDER))
                 add_text(settings, SETTING_SYSTEM, SYSTEM_FOLDER);
         FOREACH_LIST(place, places)
-                if (is_bare_scratch(sandbox->rules, place))
+                if (place->kind == PLACE_SCRATCH && !path_rules_restrict(sandbox->rules, place))
                         add_text(settings, SETTING_SCRATCH, place->path);
                 else if (is_hidden_kernel_file(place))
                         add_text(settings, SETTING_HIDDEN, place->path);

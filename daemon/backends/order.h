@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <termios.h>
+#include <time.h>
 
 #include "proto/base.h"
 
@@ -29,6 +30,7 @@ typedef uint32_t Layout;
 /* Followed by `size` bytes of texts, each with its NUL: the folder, the arguments and the variables. */
 typedef struct Order {
         size_t size, arguments, variables;
+        struct timespec clock;
         mode_t umask;
         struct rlimit limits[RLIM_NLIMITS];
         struct termios modes;

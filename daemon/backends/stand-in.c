@@ -156,6 +156,7 @@ static int send_order(StandIn *stand_in, const char *folder, char **arguments, c
         order->arguments = add_texts(&texts, arguments);
         order->variables = add_texts(&texts, variables);
         order->size = texts.length;
+        clock_gettime(CLOCK_REALTIME, &order->clock);
         order->umask = umask(0);
         for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++)
                 getrlimit(resource, &order->limits[resource]);

@@ -88,7 +88,9 @@ def test_the_runtime_is_confined_as_a_command_and_rules_hold_inside_the_guest(gu
 
 @heavy
 def test_jobs_stop_and_go_on_and_outlive_their_streams(guest):
-    session = guest.lasting()
+    guest.workspace = guest.folder("/tmp")
+    session = guest.lasting("--protect", "kept")
+    assert guest.exec(session, "echo a >made; echo b >kept").status != 0 and os.listdir(guest.workspace) == ["made"]
     script = "(until grep -q stopped /proc/$$/status; do :; done; sleep 0.2; kill -CONT $$) & kill -STOP $$; echo on"
     assert guest.exec(session, script).ok().out == "on\n"
 

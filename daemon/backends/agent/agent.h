@@ -20,7 +20,6 @@ typedef struct Settings {
 
         Caller user;
         bool has_group;
-        struct timespec clock;
         char *hostname, *pids, *system;
         StringList scratch, hidden;
 } Settings;

@@ -5,7 +5,6 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "daemon/backends/agent/agent.h"
@@ -14,6 +13,7 @@
 #include "proto/file.h"
 
 #define ROOT "/session"
+#define STAGE "/stage"
 #define SHARE_OPTIONS "trans=virtio,version=9p2000.L,msize=512000,cache="
 #define PLAIN (MS_NOSUID | MS_NODEV)
 
@@ -88,13 +88,10 @@ typedef struct Boot {
         Machine machine;
 } Boot;
 
-static int set_clock_and_name(Boot *boot, Error *error) {
-        const Settings *settings = boot->settings;
+static int set_name(Boot *boot, Error *error) {
+        const char *name = boot->settings->hostname;
 
-        if (clock_settime(CLOCK_REALTIME, &settings->clock) < 0 ||
-            sethostname(settings->hostname, strlen(settings->hostname)) < 0)
-                return error_errno(error, errno, "the kernel refused");
-        return 0;
+        return sethostname(name, strlen(name)) < 0 ? error_errno(error, errno, "the kernel refused") : 0;
 }
 
 /* Only mapped pages are cached, so the host and the guest see each other's changes at once. */
@@ -108,35 +105,57 @@ static int mount_shares(Boot *boot, Error *error) {
                        : mount_at(MACHINE_SYSTEM_TAG, system, "9p", PLAIN, SHARE_OPTIONS "loose", error);
 }
 
-static int copy_device(const char *name) {
-        _cleanup_free_ char *from = path_join(ROOT "/dev", name), *to = path_join("/devices", name);
+/* A device is made anew, for the guest's own driver. */
+static int copy_entry(const char *from, const char *to) {
         char target[PATH_MAX] = {};
         struct stat status;
 
         if (lstat(from, &status) < 0)
                 return -errno;
         if (S_ISCHR(status.st_mode))
-                return streq(name, "kvm") ? 0 : negative_errno(mknod(to, status.st_mode, status.st_rdev));
+                return streq(to, STAGE "/kvm") ? 0
+                                               : negative_errno(mknod(to, status.st_mode, status.st_rdev));
         if (S_ISLNK(status.st_mode))
                 return readlink(from, target, sizeof(target) - 1) < 0 ? -errno
                                                                       : negative_errno(symlink(target, to));
-        return mkdir(to, 0755) < 0 ? -errno : negative_errno(mount(from, to, NULL, MS_BIND, NULL));
+        if ((S_ISDIR(status.st_mode) ? mkdir(to, 0755) : mknod(to, S_IFREG, 0)) < 0)
+                return -errno;
+        return negative_errno(mount(from, to, NULL, MS_BIND, NULL));
 }
 
-/* The same names as the session has, for the guest's own devices. */
-static int mount_dev(_unused_ Boot *boot, Error *error) {
+/* Puts a folder in the guest's memory in place of the session's, with the entries that this has now. */
+static int make_own(const char *path, unsigned long flags, const char *options, Error *error) {
+        _cleanup_free_ char *folder = xasprintf(ROOT "%s", path);
         _cleanup_strings_ StringList names = {};
 
-        int r = mount_new("dev", "/devices", "tmpfs", MS_NOSUID, "mode=755", error);
+        int r = mount_new("tmpfs", STAGE, "tmpfs", flags, options, error);
         if (r < 0)
                 return r;
-        r = directory_list(AT_FDCWD, ROOT "/dev", &names);
-        FOREACH_LIST(name, &names)
-                r = r < 0 ? r : copy_device(*name);
-        if (r < 0)
-                return error_errno(error, r, "cannot copy /dev");
-        r = mount_at("devpts", "/devices/pts", "devpts", MS_NOSUID, "ptmxmode=0666,mode=0600", error);
-        return r < 0 ? r : mount_at("/devices", ROOT "/dev", NULL, MS_MOVE, NULL, error);
+        r = directory_list(AT_FDCWD, folder, &names);
+        FOREACH_LIST(name, &names) {
+                _cleanup_free_ char *from = path_join(folder, *name), *to = path_join(STAGE, *name);
+
+                r = r < 0 ? r : copy_entry(from, to);
+        }
+        return r < 0 ? error_errno(error, r, "cannot copy %s", path)
+                     : mount_at(STAGE, folder, NULL, MS_MOVE, NULL, error);
+}
+
+static int mount_dev(_unused_ Boot *boot, Error *error) {
+        int r = make_own("/dev", MS_NOSUID, "mode=755", error);
+
+        return r < 0 ? r
+                     : mount_at("devpts", ROOT "/dev/pts", "devpts", MS_NOSUID, "ptmxmode=0666,mode=0600",
+                                error);
+}
+
+/* These are faster than the share, where QEMU also makes no socket or FIFO. */
+static int mount_scratch(Boot *boot, Error *error) {
+        int r = 0;
+
+        FOREACH_LIST(path, &boot->settings->scratch)
+                r = r < 0 ? r : make_own(*path, PLAIN, "mode=1777", error);
+        return r;
 }
 
 static int mount_kernel_files(_unused_ Boot *boot, Error *error) {
@@ -194,14 +213,6 @@ static int enter_root(_unused_ Boot *boot, Error *error) {
         return chroot(ROOT) < 0 ? error_errno(error, errno, "the kernel refused") : 0;
 }
 
-static int mount_scratch(Boot *boot, Error *error) {
-        int r = 0;
-
-        FOREACH_LIST(path, &boot->settings->scratch)
-                r = r < 0 ? r : mount_at("tmpfs", *path, "tmpfs", PLAIN, "mode=1777", error);
-        return r;
-}
-
 static int cover_hidden(Boot *boot, Error *error) {
         int r = 0;
 
@@ -249,15 +260,15 @@ static const struct {
         const char *name;
         int (*run)(Boot *boot, Error *error);
 } steps[] = {
-        { "set the clock and the name", set_clock_and_name },
+        { "set the name", set_name },
         { "mount the session's files", mount_shares },
         { "make /dev", mount_dev },
+        { "make the private folders", mount_scratch },
         { "mount /proc and /sys", mount_kernel_files },
         { "set the limits", make_cgroup },
         { "seal the kernel's settings", seal_kernel_files },
         { "start the network", start_network },
         { "enter the session's files", enter_root },
-        { "mount the private folders", mount_scratch },
         { "cover hidden names", cover_hidden },
         { "name the resolver", name_resolver },
         { "forward local sockets", open_forwards },

@@ -67,9 +67,6 @@ static void take_setting(Settings *settings, const Frame *frame) {
                                                        : &settings->user.gid,
                        frame->payload, sizeof(gid_t));
                 break;
-        case SETTING_CLOCK:
-                memcpy(&settings->clock, frame->payload, sizeof(settings->clock));
-                break;
         case SETTING_HOSTNAME:
                 settings->hostname = copy_of(frame);
                 break;

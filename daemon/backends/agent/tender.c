@@ -15,6 +15,7 @@
 #include "proto/text.h"
 
 #define EXIT_SANDBOX_FAILED 125
+#define CLOCK_LEAD_MAX_MS 2000
 
 typedef struct Launch {
         Order order;
@@ -186,6 +187,18 @@ static int close_agents_descriptors(const Tender *tender) {
         return r;
 }
 
+/* The host dates the files, and nothing else corrects a machine's clock. The host's time is a little old when
+ * it arrives, which is no reason to go back. */
+static void follow_clock(const struct timespec *host) {
+        struct timespec own = {};
+
+        clock_gettime(CLOCK_REALTIME, &own);
+
+        int64_t ahead_ms = (own.tv_sec - host->tv_sec) * 1000 + (own.tv_nsec - host->tv_nsec) / 1000000;
+        if (ahead_ms < 0 || ahead_ms > CLOCK_LEAD_MAX_MS)
+                clock_settime(CLOCK_REALTIME, host);
+}
+
 int tender_main(Tender *tender) {
         static Launch launch;
         sigset_t all;
@@ -193,6 +206,8 @@ int tender_main(Tender *tender) {
 
         if (!receive_order(tender->ends[COMMAND_CONTROL], &launch))
                 return EXIT_FAILURE;
+        if (tender->machine->cgroup_door >= 0)
+                follow_clock(&launch.order.clock);
         sigfillset(&all);
 
         int r = take_streams(tender, &launch.order);
