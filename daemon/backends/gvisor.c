@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -46,6 +47,7 @@ typedef struct Launch {
         bool recent;       /* this runsc has the flags of 2024 */
         int files, mounts; /* the sentry's ends of what joins it to the gofer */
         int control;
+        pid_t gofer;
 } Launch;
 
 static int check_files(Launch *launch, Error *error) {
@@ -175,7 +177,7 @@ static int start_gofer(Launch *launch, Error *error) {
         launch->files = files[0];
         launch->mounts = mounts[0];
 
-        pid_t pid = fork();
+        pid_t pid = launch->gofer = fork();
         if (pid == 0) {
                 become_gofer(launch, files[1], mounts[1], error);
                 dprintf(STDERR_FILENO, "%s\n", error->message);
@@ -238,7 +240,11 @@ static const struct {
 static int launch_runsc(const Sandbox *sandbox, int channel, Error *error) {
         Launch launch = { sandbox, runtimes_from_json(json_get(sandbox->plan, "backends")).runsc, channel };
 
-        return STEPS_RUN(steps, &launch, sandbox->site->failing_step, error);
+        /* A gofer that is left alone panics, and would drown out the reason. */
+        int r = STEPS_RUN(steps, &launch, sandbox->site->failing_step, error);
+        if (launch.gofer > 0)
+                kill(launch.gofer, SIGKILL);
+        return r;
 }
 
 const Backend gvisor_backend = { .name = "gvisor",

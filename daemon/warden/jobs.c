@@ -215,6 +215,8 @@ static void on_line(Link *link, Line *line) {
 
         if (message_is(message, "pty") && rpc_check(message, &error) >= 0)
                 job->pty = fds_take(&fds, 0);
+        else if (job->warden->status >= 0 && rpc_check(message, &error) >= 0)
+                link_close(link); /* the session is empty */
         else if (rpc_check(message, &error) < 0 ||
                  job_release(job, sender, (pid_t) json_get_int(message, "pid", 0), &error) < 0)
                 job_refuse(job, &error);
@@ -429,4 +431,6 @@ void jobs_finish(Warden *warden) {
         TAILQ_FOREACH(job, &warden->jobs.all, next)
                 if (job->number != MAIN_JOB && job->group > 0 && !job->ending)
                         job_finish(job, SIGKILL, warden->reason ?: "stopped");
+                else if (job->number == MAIN_JOB && warden->status >= 0)
+                        link_drain(&job->link); /* the news of its end can overtake the reason */
 }

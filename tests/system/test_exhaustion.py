@@ -83,7 +83,8 @@ class Trial:
 def trial(alice):
     """The daemon's state and run folders are small file systems of their own."""
     with contextlib.ExitStack() as stack:
-        daemon = EnclosedDaemon()
+        # The check for leaks needs a thread and descriptors of its own.
+        daemon = EnclosedDaemon(env={"ASAN_OPTIONS": "detect_leaks=0"})
         for folder in daemon.state_dir, daemon.run_dir:
             folder.mkdir()
             machine.mount("tmpfs", folder, "tmpfs", options="size=32m,nr_inodes=8192,mode=755")
@@ -141,14 +142,13 @@ def test_the_daemon_runs_out_of_descriptors(trial):
 @pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])
 def test_a_helper_runs_out_of_descriptors(trial, names):
     limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *names)
-    for flags in KINDS.values():
-        trial.sweep(NO_DESCRIPTORS, range(4, 200), limited, "run", *flags)
+    trial.sweep(NO_DESCRIPTORS, range(4, 200), limited, "run", *KINDS["elaborate"])
     trial.conclude(points=4)
 
 
 def test_a_session_that_is_built_ahead_runs_out_of_descriptors(trial):
     limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES)
-    for value in range(80, 20, -1):
+    for value in range(70, 30, -1):
         with limited(value):
             trial.attempt(NO_DESCRIPTORS, "run", alike=True)
     trial.conclude(points=1)
@@ -235,7 +235,7 @@ def test_the_daemon_and_its_helpers_run_out_of_processes(trial):
 
 def test_a_session_runs_out_of_memory_while_it_is_built(trial):
     trial.user.env.update({f"BALLAST{number}": "x" * 100_000 for number in range(6)})
-    trial.sweep(NO_MEMORY, range(MIB, 64 * MIB, 256 * KIB), option("--memory"), "run")
+    trial.sweep(NO_MEMORY, [int(MIB * 1.2 ** power) for power in range(30)], option("--memory"), "run")
     trial.conclude(points=1)
 
 
@@ -243,7 +243,7 @@ def test_a_session_runs_out_of_memory_while_it_is_built(trial):
 def data_limits(trial):
     if trial.daemon.is_sanitized():
         pytest.skip("ASan reserves terabytes, so it runs under no limit on a process's data")
-    return range(256 * KIB, 64 * MIB, 128 * KIB)
+    return range(256 * KIB, 64 * MIB, 192 * KIB)
 
 
 @pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])

@@ -1,28 +1,30 @@
 """If any step of the set-up fails, the command never starts and nothing is left."""
 
+import itertools
 import os
 import re
 import tempfile
 
 import pytest
 
+from backends import configuration
 from harness import CHECKOUT, events, wait_until
 
 TABLES = ("daemon/warden/setup.c", "daemon/sandbox/init.c", "daemon/sandbox/keeper.c",
           "daemon/sandbox/command.c")
+GUEST_TABLES = {name: ("daemon/backends/bridge.c", f"daemon/backends/{name}.c")
+                for name in ("gvisor", "microvm")}
 
 
 def steps(source):
-    return re.findall(r'^\s*\{ "([^"]+)",\s+\w+ \},', (CHECKOUT / source).read_text(), re.MULTILINE)
+    table = re.search(r" steps\[\] = \{\n(.*?)\n\};", (CHECKOUT / source).read_text(), re.DOTALL)[1]
+    return re.findall(r'\{ "([^"]+)",', table)
 
 
-def test_every_table_of_the_native_back_end_is_tried():
+def test_every_table_of_the_host_is_tried():
     sources = {str(path.relative_to(CHECKOUT)) for path in (CHECKOUT / "daemon").rglob("*.c")
-               if "STEPS_RUN(" in path.read_text() and "backends" not in path.parts}
-    assert sources == set(TABLES)
-    for source in TABLES:
-        table = re.search(r" steps\[\] = \{\n(.*?)\n\};", (CHECKOUT / source).read_text(), re.DOTALL)[1]
-        assert len(steps(source)) == table.count('{ "'), source
+               if "STEPS_RUN(" in path.read_text()}
+    assert sources - {"daemon/backends/agent/boot.c"} == {*TABLES, *itertools.chain(*GUEST_TABLES.values())}
 
 
 @pytest.mark.parametrize("source", [
@@ -53,6 +55,17 @@ def test_a_failed_step_of_an_exec_is_named_and_its_session_goes_on(alice, daemon
         assert result.status == 125 and step in result.err
         assert not alice.path("ran").exists() and not events(user.log(session), "exec")
         assert [entry["session"] for entry in user.sessions()] == [session]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("backend", GUEST_TABLES)
+def test_a_failed_step_of_a_back_end_is_named_and_the_command_never_starts(alice, daemons, backend):
+    for step in itertools.chain(*map(steps, GUEST_TABLES[backend])):
+        user = alice.on(daemons(config=configuration(backend), env={"SANDBOXD_FAIL_STEP": step}))
+        result = user.run("--backend", backend, "touch", "ran")
+        assert result.status == 125 and f"failed to {step}" in result.err, result
+        wait_until(user.daemon.is_idle, f"the processes to go after '{step}'")
+        assert not alice.path("ran").exists(), step
 
 
 def test_the_client_reports_a_failed_step(alice, daemons):

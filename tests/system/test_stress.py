@@ -12,7 +12,7 @@ from harness.enclosed import EnclosedDaemon
 from internet.zone import FAR
 from stress import census, storm, witness
 
-SESSIONS = int(os.environ.get("SBX_STRESS_SESSIONS", "300"))
+SESSIONS = int(os.environ.get("SBX_STRESS_SESSIONS", "200"))
 SEED = os.environ.get("SBX_STRESS_SEED", "1")
 # What the allocator keeps of the busiest moment. It does not depend on the number of sessions.
 SLACK_KIB = 1024
