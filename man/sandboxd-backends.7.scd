@@ -204,6 +204,8 @@ more than 64. Its initramfs may have 256 MiB.
 
 - _/usr_ is cached in the guest, so an upgrade on the host needs a new session.
 - A folder must be readable, not just searchable, for its files to be reached.
+- A file that has been removed while open cannot be truncated, outside the
+  private folders.
 - The host's FIFOs do not cross. Unix sockets and FIFOs can be made only in _/tmp_,
   _/var/tmp_, _/run_ and _/dev/shm_.
 - *network.unix_sockets* carries streams without descriptors, for paths of up to

@@ -7,7 +7,7 @@
 # Several checkouts can share the machine's image through VM_CACHE.
 
 VM_CACHE ?= $(BUILD)/vm
-VM_RECIPE := tests/vm/make-image tests/vm/packages tests/vm/vm-tests.service units/sandboxd-build-guest
+VM_RECIPE := tests/vm/make-image tests/vm/packages tests/vm/vm-tests.service
 VM_IMAGES := $(VM_CACHE)/image-$(shell cat $(VM_RECIPE) | cksum | cut -d' ' -f1)
 
 unexport COMMAND TESTS
@@ -30,4 +30,5 @@ vm: $(VM_IMAGES)/root.img
 test-vm: export VM_COMMAND = tests/vm/suite $(value TESTS)
 test-vm: $(VM_IMAGES)/root.img | vm-host
 	$(call prepare,,system-tests $(if $(filter tests/system%,$(value TESTS)),,vm-payload))
+	@tests/need-guest || echo "The test of the microVM will fail." >&2
 	@tests/vm/boot $(VM_IMAGES) $(BUILD) "$$VM_COMMAND"
