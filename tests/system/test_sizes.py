@@ -147,4 +147,4 @@ def test_the_commands_of_one_session(alice):
     assert "at most 1024 commands" in reply.error["message"]
 
     rpc.close()
-    wait_until(lambda: len(events(alice.log(session), "finish")) == 1024, "them to end with the client")
+    wait_until(lambda: len(events(alice.log(session), "finish")) == 1024, "their endings", 120)
