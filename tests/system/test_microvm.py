@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from backends import MICROVM, Guest, configuration
-from harness import CHECKOUT, PROBE, SBXCTL, Daemon, denials, descendants, events, machine, patience, wait_until
+from harness import CHECKOUT, PROBE, SBXCTL, Daemon, denials, descendants, events, machine
+from harness import patience, wait_until
 from harness.process import name_of
 from screen import PROMPT, screens
 
@@ -66,7 +67,8 @@ def test_the_runtime_is_confined_as_a_command_and_rules_hold_inside_the_guest(gu
     assert session in (qemu / "cgroup").read_text()
 
     assert answers(guest, session, "syscall getpgid 0", "syscall getsid 0", "write /var/tmp/other",
-                   "write /var/tmp/kept", "fork 6", "fork 8") == ["ok", "EPERM", "ok", "EACCES", "ok", "EAGAIN"]
+                   "write /var/tmp/kept", "fork 6", "fork 8") == [
+        "ok", "EPERM", "ok", "EACCES", "ok", "EAGAIN"]
     sizes = guest.exec(session, "wc -c </proc/cpuinfo; wc -c </proc/meminfo; date +%s").ok().out.split()
     assert sizes[0] == "0" and sizes[1] != "0" and abs(int(sizes[2]) - time.time()) < 60
 
@@ -90,11 +92,13 @@ def test_the_runtime_is_confined_as_a_command_and_rules_hold_inside_the_guest(gu
 def test_jobs_stop_and_go_on_and_outlive_their_streams(guest):
     guest.workspace = guest.folder("/tmp")
     session = guest.lasting("--protect", "kept")
-    assert guest.exec(session, "echo a >made; echo b >kept").status != 0 and os.listdir(guest.workspace) == ["made"]
-    script = "(until grep -q stopped /proc/$$/status; do :; done; sleep 0.2; kill -CONT $$) & kill -STOP $$; echo on"
+    assert guest.exec(session, "echo a >made; echo b >kept").status != 0
+    assert os.listdir(guest.workspace) == ["made"]
+    script = "(until grep -q stopped /proc/$$/status; do :; done; sleep 0.2; kill -CONT $$) &" \
+             "kill -STOP $$; echo on"
     assert guest.exec(session, script).ok().out == "on\n"
 
-    guest.exec(session, "mkfifo /tmp/go /tmp/gone; (read x </tmp/go; echo late; echo alive >/tmp/gone) &").ok()
+    guest.exec(session, "cd /tmp; mkfifo go gone; (read x <go; echo late; echo alive >gone) &").ok()
     assert guest.exec(session, "echo >/tmp/go; cat /tmp/gone").ok().out == "alive\n"
     mixed = guest.exec(session, "for n in 1 2 3; do echo o$n; echo e$n >&2; done", stderr=subprocess.STDOUT)
     assert mixed.ok().out.split() == ["o1", "e1", "o2", "e2", "o3", "e3"]

@@ -16,7 +16,8 @@ from harness.machine import BUILD
 def bare_command(alice):
     """That of the last session's QEMU."""
     shutil.copy(BUILD / "tests/bench/bare-init", alice.path("init"))
-    alice.host("sh", "-c", 'echo init | cpio --quiet -oH newc | cat - "$0" >initramfs', MICROVM["initramfs"]).ok()
+    script = 'echo init | cpio --quiet -oH newc | cat - "$0" >initramfs'
+    alice.host("sh", "-c", script, MICROVM["initramfs"]).ok()
     argv = events(alice.log(), "exec")[0]["argv"]
     argv[argv.index("-initrd") + 1] = "initramfs"
     argv[argv.index("-chardev") + 1] = "null,id=channel"
@@ -40,7 +41,8 @@ def measure(bench, alice):
         stopwatch(user, ours)
         argv = bare_command(user)
         bench.compare(f"start to exit of `true` in a microVM, {'emulated' if emulation else 'on KVM'}", "ms",
-                      {"bare QEMU": lambda: bare_start(user, argv), "sandboxd": lambda: stopwatch(user, ours)},
+                      {"bare QEMU": lambda: bare_start(user, argv),
+                       "sandboxd": lambda: stopwatch(user, ours)},
                       rounds=7, target=at_most(1.3))
     finally:
         daemon.close()
