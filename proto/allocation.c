@@ -6,19 +6,19 @@
 #ifndef __SANITIZE_ADDRESS__
 
 void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *old, size_t size);
+void *__libc_calloc(size_t nmemb, size_t size);
+void *__libc_realloc(void *ptr, size_t size);
 
 void *malloc(size_t size) {
         return must(__libc_malloc(size));
 }
 
-void *calloc(size_t count, size_t size) {
-        return must(__libc_calloc(count, size));
+void *calloc(size_t nmemb, size_t size) {
+        return must(__libc_calloc(nmemb, size));
 }
 
-void *realloc(void *old, size_t size) {
-        void *moved = __libc_realloc(old, size);
+void *realloc(void *ptr, size_t size) {
+        void *moved = __libc_realloc(ptr, size);
 
         return size == 0 ? moved : must(moved);
 }

@@ -2,6 +2,7 @@
  * delay another's quota, and one more job goes over everyone. */
 #include "daemon/server/sweeper.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -94,6 +95,8 @@ static void on_answer(evutil_socket_t child, _unused_ short what, void *argument
         if (channel_poll(child, &job->answer, &result, NULL) == 0)
                 return;
         job_release_child(job);
+        /* A sweep follows every busy spell, so this is the time to give back what that has left. */
+        malloc_trim(0);
         if (message_is(result, "failed"))
                 json_object_put(TAKE_PTR(result));
 

@@ -8,6 +8,7 @@ import os
 
 import pytest
 
+from harness import wait_until
 from harness.enclosed import EnclosedDaemon
 from internet.zone import FAR
 from stress import census, storm, witness
@@ -33,6 +34,7 @@ def test_sessions_stay_confined_and_leave_nothing_whoever_is_killed(enclosed, al
     load = storm.Storm(enclosed, users, SEED)
     load.blow(storm.CALM, 24)
     before, memory_before = census.baseline(enclosed, users), census.private_kib(enclosed.pids())
+    sanitized = enclosed.is_sanitized()
     internet.forget()
 
     # A new daemon forgets what the last one leaked, so the last one serves a good part.
@@ -43,12 +45,13 @@ def test_sessions_stay_confined_and_leave_nothing_whoever_is_killed(enclosed, al
     load.clear_away()
     load.blow(storm.CALM, SESSIONS // 10 + SESSIONS % 10)
 
-    census.await_return(enclosed, before)
+    census.await_return(enclosed, before, seconds=90)  # a sweep rests for up to a minute
+    wait_until(lambda: sanitized or census.private_kib(enclosed.pids()) <= memory_before + SLACK_KIB,
+               "the memory to be given back", seconds=90)
     memory = census.private_kib(enclosed.pids())
     reasons = witness.check_logs(users, load.began)
     print(f"\nSeed {SEED}: {reasons.total()} sessions, {len(load.began)} commands",
           f"Killed: {dict(load.kills)}", f"Endings: {dict(reasons)}",
           f"Memory: {memory_before} KiB before, {memory} KiB after", sep="\n")
-    assert enclosed.is_sanitized() or memory <= memory_before + SLACK_KIB
     assert load.kills["client"] and load.kills["warden"] and load.kills["daemon"]
     assert set(internet.seen("connection")) == {f"{FAR} {storm.OPEN_PORT}"}
