@@ -1,3 +1,4 @@
+/* This runs under the session's filter, which before Linux 6.2 has no openat2(), and so no file_open(). */
 #include "daemon/backends/runtime-files.h"
 
 #include <fcntl.h>
@@ -8,7 +9,7 @@
 
 int runtime_check_file(const PathRules *rules, const char *path, Error *error) {
         _cleanup_free_ char *real = realpath(path, NULL);
-        _cleanup_close_ int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
+        _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
         if (!real || path_rules_place_of(rules, path)->kind == PLACE_CACHE ||
             path_rules_place_of(rules, real)->kind == PLACE_CACHE || fd < 0)
@@ -18,7 +19,7 @@ int runtime_check_file(const PathRules *rules, const char *path, Error *error) {
 }
 
 static int allow_beneath(const Landlock *landlock, const char *name, unsigned rights, Error *error) {
-        _cleanup_close_ int fd = file_open(AT_FDCWD, name, O_PATH | O_NOFOLLOW, 0);
+        _cleanup_close_ int fd = open(name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
         return fd < 0 ? 0 : landlock_allow(landlock, fd, rights, error);
 }
