@@ -1,5 +1,6 @@
 /* `sbxctl doctor`. */
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "client/call.h"
@@ -7,6 +8,7 @@
 #include "client/doctor-backends.h"
 #include "client/print-json.h"
 #include "client/report.h"
+#include "proto/file.h"
 #include "proto/rpc.h"
 
 static bool is_fatal(json_object *check) {
@@ -24,6 +26,30 @@ static void print_check(json_object *check) {
                    json_get_string(check, "name") ?: "?", json_get_string(check, "detail") ?: "");
         if (!ok && fix)
                 print_line("%-8s fix: %s", "", fix);
+}
+
+/* The kernel may refuse a user's next session long before their quota does. */
+static void check_fanotify_groups(json_object *info) {
+        uint64_t quota = (uint64_t) json_get_int(json_get(info, "quota"), "sessions", 0);
+        _cleanup_free_ char *text = NULL;
+
+        if (!json_object_is_type(json_get(info, "checks"), json_type_array) ||
+            file_read(AT_FDCWD, "/proc/sys/fs/fanotify/max_user_groups", KIB, &text, NULL) < 0)
+                return;
+
+        uint64_t groups = strtoull(text, NULL, 10);
+        _cleanup_free_ char *detail = xasprintf("fs.fanotify.max_user_groups allows you %" PRIu64
+                                                " sessions that hide files by name, %s quota.sessions",
+                                                groups, groups >= quota ? "enough for" : "fewer than");
+        json_object *check = json_new_object();
+
+        json_set_text(check, "name", "fanotify-groups");
+        json_set_bool(check, "ok", groups >= quota);
+        json_set_bool(check, "required", false);
+        json_set_text(check, "detail", detail);
+        json_set_text(check, "fix",
+                      groups >= quota ? NULL : "raise it with sysctl, as sysctl.d/50-sandboxd.conf does");
+        json_append(json_get(info, "checks"), check);
 }
 
 static void print_rules(json_object *info, const char *key) {
@@ -53,6 +79,7 @@ int command_doctor(const Arguments *arguments, Error *error) {
         int r = call_daemon("daemon.info", NULL, &answer, error);
         if (r < 0)
                 return r;
+        check_fanotify_groups(answer.body);
         doctor_try_backends(answer.body);
         if (arguments->options[OPTION_JSON])
                 print_json(json_format_pretty(answer.body));

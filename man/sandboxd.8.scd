@@ -147,6 +147,10 @@ _/etc/sandboxd/sandboxd.json_, _/etc/sandboxd/sandboxd.d/_
 _/etc/sandboxd/policies/_
 	Policies that every user can name.
 
+_/usr/lib/sysctl.d/50-sandboxd.conf_
+	Raises *fs.fanotify.max_user_groups*, without which a user has at most 128
+	sessions under the default policy. The package applies it at once.
+
 _/var/lib/sandboxd/users/UID/logs/ID.jsonl_
 	A session's log. It is root's, and its owner can read it.
 

@@ -138,8 +138,8 @@ A quota covers all of one user's sessions together. Each key also takes
 *sessions* (default 1024)
 	Running sessions. The kernel has a bound of its own: a session that hides
 	files by name, as under *default*, takes a fanotify group, and a user may
-	have *fs.fanotify.max_user_groups* of those (often 128). Raise that with
-	*sysctl*(8) for users who need more.
+	have *fs.fanotify.max_user_groups* of those. Installing raises that from
+	128 to 2048, and *sbxctl doctor* warns if it lies below this quota.
 
 *connections* (default 1100)
 	Open connections to the daemon. Each *sbxctl run* holds one, so keep this

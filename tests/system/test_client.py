@@ -213,6 +213,16 @@ def test_doctor_shows_every_check_and_the_fix_for_each_that_fails(alice):
         assert check["ok"] or f"fix: {check['fix']}" in text
 
 
+@pytest.mark.heavy
+def test_doctor_warns_where_the_kernel_allows_fewer_sessions_than_the_quota(alice, daemons):
+    with open("/proc/sys/fs/fanotify/max_user_groups") as setting:
+        groups = int(setting.read())
+    for quota, ok in (groups, True), (groups + 1, False):
+        user = alice.on(daemons(config={"quota": {"sessions": quota}}))
+        checks = {check["name"]: check for check in user.sbxctl("doctor", "--json").json()["checks"]}
+        assert checks["fanotify-groups"]["ok"] == ok and str(groups) in checks["fanotify-groups"]["detail"]
+
+
 def test_requests_are_listed_and_answered_from_another_terminal(alice, bob, internet):
     session = Attempts(alice, "--ask")
 

@@ -20,7 +20,7 @@ def test_the_package_works_at_once_and_sessions_live_until_it_is_removed(alice):
     do_the_main_job(alice)
     assert system("systemctl", "is-enabled", "sandboxd.socket", "sandboxd").split() == ["enabled"] * 2
     assert system("systemd-analyze", "verify", "--man=no", *UNITS) == ""
-    alice.sbxctl("doctor").ok()
+    assert "ok       fanotify-groups" in alice.sbxctl("doctor").ok().out
 
     reinstalled, removed = alice.start("echo ready; read line; touch ~/outside || exit 7"), alice.start()
     old = service.pid

@@ -4,6 +4,7 @@ The seed and a session's number decide its user, its kind, whom it kills and whe
 scheduler, so a seed repeats a run only roughly.
 """
 
+import contextlib
 import itertools
 import random
 import signal
@@ -12,8 +13,10 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness import SBXCTL, patience, wait_until
+from harness.process import name_of
 from internet.zone import FAR
 
 from .witness import Witness, log_paths, probed
@@ -43,7 +46,7 @@ class Visit:
     """One session, from its user's side."""
 
     def __init__(self, storm, number, weather, habit):
-        self.storm, self.weather, self.name = storm, weather, f"s{number}"
+        self.storm, self.weather, self.name = storm, weather, f"visit-{number}"  # no id starts so
         self.chance = random.Random(f"{storm.seed} {number}")
         taste = random.Random(f"{storm.seed} habit {number // HABIT_LENGTH}") if habit else self.chance
         self.user = taste.choice(storm.users)
@@ -88,6 +91,14 @@ class Visit:
             self.storm.began.add(token)
         assert not (self.draft and self.user.path(f"made/{token}").exists()), "a draft wrote to the workspace"
 
+    def describe_hang(self, client):
+        """Where each process waits, and the session's log."""
+        lines = []
+        for pid in client.pid, *self.storm.daemon.pids():
+            with contextlib.suppress(OSError):
+                lines.append(f"{pid} {name_of(pid)} {Path(f'/proc/{pid}/wchan').read_text()}")
+        return "\n".join([*lines, self.user.sbxctl("log", self.name).out[-3000:]])
+
     def sbxctl(self, arguments, victim):
         """Returns once the client has ended and all that held its output has let go."""
         storm, share = self.storm, self.chance.random()
@@ -98,7 +109,11 @@ class Visit:
         if victim:
             time.sleep(share * storm.durations.get(arguments[0], 0))
             storm.kill(victim, client, self.chance)
-        result = client.finish()
+        try:
+            result = client.finish()
+        except subprocess.TimeoutExpired as expiry:
+            raise AssertionError(f"{arguments[:3]} hangs, with victim {victim}, status {client.poll()} and "
+                                 f"output {expiry.output}\n{self.describe_hang(client)}") from None
         self.user.started.remove(client)
         if not victim and result.status == 0:
             storm.note_duration(arguments[0], time.monotonic() - began)
