@@ -372,7 +372,8 @@ session under each. Exits 1 if something that every session of yours needs is
 missing.
 
 *--json*
-	Print the answer to *daemon.info*, with the back ends added to its _checks_.
+	Print the answer to *daemon.info*, with the back ends and the bound on
+	fanotify groups added to its _checks_.
 
 # STREAMS AND TERMINALS
 
