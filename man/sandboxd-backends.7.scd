@@ -99,42 +99,43 @@ namespace, and QEMU with the same kernel and a minimal process 1.
 :[ *Target*
 |  gvisor: start to exit of true
 :  runsc run
-:  FIGURE
-:  FIGURE
-:  FIGURE
+:  163 ms
+:  159 ms
+:  0.97
 :  1.3
 |  microvm, emulated: the same
 :  bare QEMU
-:  FIGURE
-:  FIGURE
-:  FIGURE
+:  2188 ms
+:  2460 ms
+:  1.12
 :  1.3
 |  gvisor: exec of true
 :  native
-:  FIGURE
-:  FIGURE
-:  FIGURE
+:  4.8 ms
+:  30 ms
+:  6.2
 :  none
 |  gvisor: compiling one C file
 :  native
-:  FIGURE
-:  FIGURE
-:  FIGURE
+:  99 ms
+:  311 ms
+:  3.2
 :  none
 |  gvisor: grep -r, 2,000 files
 :  native
-:  FIGURE
-:  FIGURE
-:  FIGURE
+:  34 ms
+:  704 ms
+:  21
 :  none
 |  gvisor: 100 MiB through stdout
 :  native
-:  FIGURE
-:  FIGURE
-:  FIGURE
+:  40 ms
+:  1739 ms
+:  44
 :  none
 
-The figures for gVisor are those of Debian 12's runsc. Not measured: the microVM
+These are from an x86-64 virtual machine with two cores and Linux 7.3, under a load
+of about 3, with Debian 12's runsc. Not measured: the microVM
 on KVM, which has run only nested in an emulated machine; work inside a microVM;
 and either guest's network throughput and idle memory. Neither has run on arm64.
 
