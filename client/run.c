@@ -14,6 +14,8 @@ static int run_session(const Flags *flags, Error *error) {
                         error, ERROR_INVALID,
                         "run needs a command, as in `sbxctl run make` or `sbxctl run -c 'make && make check'`");
 
+        stand_in_connect_early(&stand_in);
+
         int r = launch_describe_session(flags, params, error);
         if (r >= 0)
                 r = stand_in_run(&stand_in, "session.run", params, flags->quiet, error);

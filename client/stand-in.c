@@ -18,6 +18,10 @@ void stand_in_done(StandIn *self) {
         sbx_close(self->connection);
 }
 
+void stand_in_connect_early(StandIn *self) {
+        (void) sbx_connect(NULL, &self->connection, &(SbxError){});
+}
+
 static int describe_streams(StandIn *self, json_object *params, SbxFds *fds, Error *error) {
         int r = terminal_open(&self->terminal, error);
         if (r < 0)
@@ -110,7 +114,7 @@ static int start(StandIn *self, const char *method, json_object *params, Error *
         int r = describe_streams(self, params, &fds, error);
         if (r < 0)
                 return r;
-        r = sbx_connect(NULL, &self->connection, &cause);
+        r = self->connection ? 0 : sbx_connect(NULL, &self->connection, &cause);
         if (r < 0)
                 return error_from_library(error, r, &cause);
         r = job_begin(&self->job, &self->relay, error);

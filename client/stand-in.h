@@ -21,6 +21,8 @@ typedef struct StandIn {
 
 #define STAND_IN_EMPTY \
         ((StandIn){ .audit_fd = -EBADF, .terminal = { -EBADF, -EBADF }, .streams = STREAMS_EMPTY })
+/* Lets the daemon learn who is calling while the request is written. A failure is left to stand_in_run(). */
+void stand_in_connect_early(StandIn *self);
 void stand_in_done(StandIn *self);
 
 /* `method` is session.run or session.exec. Adds the streams to `params`. Returns once the command has ended,

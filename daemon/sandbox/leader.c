@@ -69,12 +69,16 @@ static int lead(Command *command) {
         process_end_as(follow(command, pid));
 }
 
-pid_t command_fork(Command *command, Error *error) {
+void command_become(Command *command) {
         if (command->terminal < 0)
-                return fork_plain(command, error);
+                command_exec(command);
+        _exit(lead(command));
+}
 
+pid_t command_fork(Command *command, Error *error) {
         pid_t pid = fork_checked(error);
+
         if (pid == 0)
-                _exit(lead(command));
+                command_become(command);
         return pid;
 }

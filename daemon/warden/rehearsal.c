@@ -191,6 +191,8 @@ static bool is_awake(const Warden *warden) {
 }
 
 int rehearsal_check(Warden *warden, Error *error) {
+        if (!warden->rehearsal.active)
+                return 0;
         if (!rehearsal_possible(warden) || !same_home(warden) || !same_account(warden) ||
             !same_policy(warden) || !has_caches(warden) || !same_files(warden) || !undisturbed(warden) ||
             !is_awake(warden))

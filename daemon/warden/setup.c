@@ -38,6 +38,7 @@ static int warm_up(Warden *warden, _unused_ Error *error) {
                 return 0; /* someone is waiting already */
         (void) getpwuid(0);
         (void) getgrgid(0);
+        free(logfile_time());
         if (policy_resolve(NULL, &(PolicyLookup){ warden->site.config_dir }, &policy, &(Error){}) >= 0)
                 json_object_put(policy_pack(policy));
         return 0;
@@ -129,7 +130,8 @@ static int send_plan(Warden *warden, Error *error) {
         return child_tell(warden, plan, &fds, error);
 }
 
-static json_object *start_record(Warden *warden) {
+/* In a rehearsal the scout works meanwhile. */
+static int write_start_record(Warden *warden, _unused_ Error *error) {
         const Request *request = &warden->request;
         json_object *record = audit_record("start"), *enforced = json_new_object();
         _cleanup_strings_ StringList dropped = {};
@@ -155,11 +157,12 @@ static json_object *start_record(Warden *warden) {
         json_set(record, "env_dropped", json_new_strings(&dropped));
         json_set(record, "enforced", enforced);
         json_set(record, "not_enforced", TAKE_PTR(warden->not_enforced));
-        return record;
+        warden->start = record;
+        return 0;
 }
 
 static int open_log(Warden *warden, Error *error) {
-        _cleanup_json_ json_object *record = start_record(warden);
+        _cleanup_json_ json_object *record = TAKE_PTR(warden->start);
         _cleanup_free_ char *time = logfile_time();
 
         warden->audit_fd = log_create(&warden->log, &warden->site, warden->caller.uid, warden->session,
@@ -210,9 +213,7 @@ static int await_request(Warden *warden, Error *error) {
                 r = receive_assignment(warden, error);
         if (r >= 0)
                 r = read_request(warden, error);
-        if (r >= 0)
-                r = limits_set_quota(warden, error);
-        return r < 0 ? r : rehearsal_check(warden, error);
+        return r < 0 ? r : limits_set_quota(warden, error);
 }
 
 static int drop_root(Warden *warden, Error *error) {
@@ -259,6 +260,8 @@ static const struct {
         { "let init into the cgroup", child_admit },
         { "configure the network", configure_network },
         { "wait for the request", await_request },
+        { "describe the session", write_start_record },
+        { "check the rehearsal", rehearsal_check },
         { "open the log", open_log },
         { "build the sandbox", await_sandbox },
         { "give up root", drop_root },

@@ -40,10 +40,10 @@ struct Warden {
         bool has_cgroups;
         json_object *enforced, *not_enforced;
         Log log;
-        json_object *summary;
-        ino_t cache;    /* the folder of its tool caches; 0 if it has none */
-        int adoption;   /* where the next daemon connects */
-        int init_pidfd; /* negative until there is a session */
+        json_object *start, *summary; /* the first record until it is logged, and a part of it for listings */
+        ino_t cache;                  /* the folder of its tool caches; 0 if it has none */
+        int adoption;                 /* where the next daemon connects */
+        int init_pidfd;               /* negative until there is a session */
         int guard_fd, keeper_fd;
         int alarms;   /* an epoll set: the client's hang-up, and the cgroup's limits */
         bool watched; /* the guard has a thread for opens */
@@ -96,8 +96,8 @@ int child_admit(Warden *warden, Error *error);
 int child_await(const Warden *warden, short events, Error *error);
 int child_tell(const Warden *warden, json_object *message, const FdList *fds, Error *error);
 
-/* rehearsal.c. The first is a step. The next returns when the real request comes, and has the host surveyed
- * while that is read. */
+/* rehearsal.c. The first and the third are steps. The second returns when the real request comes, and has the
+ * host surveyed while that is read. */
 int rehearsal_begin(Warden *warden, Error *error);
 int rehearsal_await_cue(Warden *warden, Error *error);
 int rehearsal_check(Warden *warden, Error *error);
