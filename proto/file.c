@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -119,5 +120,12 @@ char *path_join(const char *directory, const char *name) {
         if (*name && !streq(directory, "/"))
                 *end++ = '/';
         memcpy(end, name, size);
+        return path;
+}
+
+FdPath fd_path(int fd) {
+        FdPath path;
+
+        snprintf(path.text, sizeof(path.text), "/proc/self/fd/%u", (unsigned) fd & INT_MAX);
         return path;
 }

@@ -19,6 +19,12 @@ int directory_ensure(int parent, const char *name, mode_t mode);
 /* The names in a folder, without "." and "..", in no order. */
 int directory_list(int directory, const char *path, StringList *ret);
 
+/* A path that leads to the very file that this process holds as `fd`, even if that is a link. */
+typedef struct FdPath {
+        char text[sizeof("/proc/self/fd/2147483647")];
+} FdPath;
+FdPath fd_path(int fd);
+
 /* Closes every descriptor above 2 that is not listed. Negative entries are ignored. */
 int fd_close_others(const int *keep, size_t count);
 

@@ -28,10 +28,6 @@ int beneath_open_parent(int top, const char *path, const char **ret_name) {
         return beneath_open(top, parent, O_PATH | O_DIRECTORY);
 }
 
-char *descriptor_path(int fd) {
-        return xasprintf("/proc/self/fd/%d", fd);
-}
-
 int beneath_open_file(int top, const char *path) {
         _cleanup_close_ int fd = beneath_open(top, path, O_PATH);
         struct stat status;
@@ -40,9 +36,7 @@ int beneath_open_file(int top, const char *path) {
                 return fd;
         if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
                 return -ESTALE;
-
-        _cleanup_free_ char *name = descriptor_path(fd);
-        return negative_errno(open(name, O_RDONLY | O_CLOEXEC));
+        return negative_errno(open(fd_path(fd).text, O_RDONLY | O_CLOEXEC));
 }
 
 int beneath_read_link(int top, const char *path, char **ret) {
@@ -112,9 +106,8 @@ void layer_find_copies(int top, Layer *layer) {
         FOREACH_LIST(entry, layer) {
                 _cleanup_close_ int fd =
                         S_ISREG(entry->status.st_mode) ? beneath_open(top, entry->path, O_PATH) : -EBADF;
-                _cleanup_free_ char *path = descriptor_path(fd);
 
-                entry->copied = fd >= 0 && getxattr(path, OVERLAY "origin", NULL, 0) >= 0;
+                entry->copied = fd >= 0 && getxattr(fd_path(fd).text, OVERLAY "origin", NULL, 0) >= 0;
         }
 }
 
@@ -166,11 +159,11 @@ int content_copy(int from, int to) {
 
 int xattrs_copy(int from, int to, const char *prefix) {
         static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
-        _cleanup_free_ char *source = descriptor_path(from), *target = descriptor_path(to);
+        FdPath source = fd_path(from), target = fd_path(to);
 
-        ssize_t length = listxattr(source, NULL, 0);
+        ssize_t length = listxattr(source.text, NULL, 0);
         if (length > 0)
-                length = listxattr(source, names, (size_t) length);
+                length = listxattr(source.text, names, (size_t) length);
         if (length < 0)
                 return errno == EOPNOTSUPP ? 0 : -errno;
         for (const char *name = names; name < names + length; name += strlen(name) + 1) {
@@ -178,21 +171,22 @@ int xattrs_copy(int from, int to, const char *prefix) {
                 if (!startswith(name, prefix) || startswith(name, "security."))
                         continue;
 
-                ssize_t size = getxattr(source, name, NULL, 0);
+                ssize_t size = getxattr(source.text, name, NULL, 0);
                 if (size > 0)
-                        size = getxattr(source, name, value, (size_t) size);
-                if (size < 0 || (setxattr(target, name, value, (size_t) size, 0) < 0 && errno != EOPNOTSUPP))
+                        size = getxattr(source.text, name, value, (size_t) size);
+                if (size < 0 ||
+                    (setxattr(target.text, name, value, (size_t) size, 0) < 0 && errno != EOPNOTSUPP))
                         return -errno;
         }
         return 0;
 }
 
 static int copy_attributes(int from, const struct stat *status, int to) {
-        _cleanup_free_ char *path = descriptor_path(to);
+        FdPath path = fd_path(to);
 
         if (fchownat(to, "", status->st_uid, status->st_gid, AT_EMPTY_PATH) < 0 ||
-            (!S_ISLNK(status->st_mode) && chmod(path, status->st_mode & ALLPERMS) < 0) ||
-            utimensat(AT_FDCWD, path, (struct timespec[]){ status->st_atim, status->st_mtim }, 0) < 0)
+            (!S_ISLNK(status->st_mode) && chmod(path.text, status->st_mode & ALLPERMS) < 0) ||
+            utimensat(AT_FDCWD, path.text, (struct timespec[]){ status->st_atim, status->st_mtim }, 0) < 0)
                 return -errno;
         return xattrs_copy(from, to, "");
 }

@@ -45,8 +45,6 @@ char *beneath_join(const char *folder, const char *name);
 /* Removes a file, or a tree of any depth. One that is not there is no error. */
 int beneath_remove(int parent, const char *name);
 
-/* A name for any descriptor, which leads to the file itself even if that is a link. The caller frees it. */
-char *descriptor_path(int fd);
 int content_copy(int from, int to);
 /* Copies the extended attributes whose names start with `prefix`. Either descriptor may be O_PATH. */
 int xattrs_copy(int from, int to, const char *prefix);

@@ -3,10 +3,11 @@
 #include <fcntl.h>
 
 #include "daemon/common/sockets.h"
+#include "proto/file.h"
 
 /* The folder's own path may be too long for a socket. */
 static char *socket_path(int draft) {
-        return xasprintf("/proc/self/fd/%d/live", draft);
+        return path_join(fd_path(draft).text, "live");
 }
 
 int live_listen(int draft) {

@@ -23,7 +23,7 @@ static mode_t mode_to_give(const struct stat *model, uid_t caller) {
 }
 
 static int give_attributes(int from, const struct stat *model, int to, uid_t caller) {
-        _cleanup_free_ char *path = descriptor_path(to);
+        FdPath path = fd_path(to);
 
         /* The group may be one that the caller is not in. */
         if (fchownat(to, "", (uid_t) -1, model->st_gid, AT_EMPTY_PATH) < 0 && errno != EPERM &&
@@ -32,9 +32,9 @@ static int give_attributes(int from, const struct stat *model, int to, uid_t cal
 
         int r = xattrs_copy(from, to, "user.") ?: xattrs_copy(from, to, "system.posix_acl_");
         if (r >= 0 && !S_ISLNK(model->st_mode))
-                r = negative_errno(chmod(path, mode_to_give(model, caller)));
+                r = negative_errno(chmod(path.text, mode_to_give(model, caller)));
         return r < 0 ? r
-                     : negative_errno(utimensat(AT_FDCWD, path,
+                     : negative_errno(utimensat(AT_FDCWD, path.text,
                                                 (struct timespec[]){ model->st_atim, model->st_mtim }, 0));
 }
 

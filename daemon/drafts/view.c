@@ -11,10 +11,8 @@
 int view_open_workspace(const char *path, Error *error) {
         int fd = file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
-        if (fd < 0) {
+        if (fd < 0)
                 error_format(error, ERROR_CONFLICT, -fd, "cannot open the draft's workspace %.500s", path);
-                return fd;
-        }
         return fd;
 }
 
@@ -34,7 +32,7 @@ static int mount_overlay(const char *const *options, unsigned attributes, Error 
  * topmost folder of a name. The view needs root's rights for its own layer, so it gets the workspace through
  * this overlay, which can override no mode. One without an upper layer must have two lower ones. */
 static int mount_base(int workspace, int empty, Error *error) {
-        _cleanup_free_ char *layers = xasprintf("/proc/self/fd/%d:/proc/self/fd/%d", workspace, empty);
+        _cleanup_free_ char *layers = xasprintf("%s:%s", fd_path(workspace).text, fd_path(empty).text);
         const char *const options[] = { "redirect_dir", "nofollow", "metacopy", "off", "xino",
                                         "off",          "lowerdir", layers,     NULL };
 
@@ -46,8 +44,9 @@ static int mount_base(int workspace, int empty, Error *error) {
 /* Without redirect_dir a folder could not be renamed. Without index and metacopy a layer refers to nothing by
  * its inode and holds whole files, so it can be copied, and outlives what the host does to a file. */
 static int mount_layer(const char *base, int state, int work, Error *error) {
-        _cleanup_free_ char *layer = xasprintf("/proc/self/fd/%d/files", state),
-                            *scratch = descriptor_path(work), *both = xasprintf("%s:%s", layer, base);
+        _cleanup_free_ char *layer = path_join(fd_path(state).text, "files"),
+                            *both = xasprintf("%s:%s", layer, base);
+        FdPath scratch = fd_path(work);
         const char *const options[] = { "redirect_dir",
                                         "on",
                                         "index",
@@ -59,7 +58,7 @@ static int mount_layer(const char *base, int state, int work, Error *error) {
                                         work < 0 ? NULL : "upperdir",
                                         layer,
                                         "workdir",
-                                        scratch,
+                                        scratch.text,
                                         NULL };
 
         return mount_overlay(options, work < 0 ? MOUNT_READ_ONLY : MOUNT_WRITABLE, error);
@@ -79,9 +78,9 @@ int view_mount(int workspace, int state, int work, Error *error) {
         if (r < 0)
                 return error_errno(error, r, "cannot mount the draft");
 
-        _cleanup_free_ char *path = descriptor_path(base);
-        _cleanup_close_ int view = mount_layer(path, state, work, error);
-        if (umount2(path, MNT_DETACH) < 0 && view >= 0)
+        FdPath path = fd_path(base);
+        _cleanup_close_ int view = mount_layer(path.text, state, work, error);
+        if (umount2(path.text, MNT_DETACH) < 0 && view >= 0)
                 return error_errno(error, errno, "cannot mount the draft");
         return TAKE_FD(view);
 }

@@ -15,6 +15,7 @@
 #include "daemon/guard/target.h"
 #include "daemon/guard/workers.h"
 #include "daemon/sandbox/landlock.h"
+#include "proto/file.h"
 
 /* One connect(), or the sending of one message.
  *

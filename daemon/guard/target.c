@@ -39,13 +39,6 @@ static void walk_done(Walk *walk) {
         target_done(&walk->target);
 }
 
-FdPath fd_path(int fd) {
-        FdPath path;
-
-        snprintf(path.text, sizeof(path.text), "/proc/self/fd/%u", (unsigned) fd & INT_MAX);
-        return path;
-}
-
 static int enter(Walk *walk, int folder) {
         if (folder < 0)
                 return folder;

@@ -45,9 +45,3 @@ int target_borrow(const Call *call, int fd, Target *ret);
 /* The same, but `path` is NULL for a regular file that is open for writing: its name was judged, and the
  * change recorded, when it was opened. */
 int target_borrow_lazily(const Call *call, int fd, Target *ret);
-
-/* A path by which the guard reaches the very file that it holds as `fd`. */
-typedef struct FdPath {
-        char text[sizeof("/proc/self/fd/2147483647")];
-} FdPath;
-FdPath fd_path(int fd);
