@@ -4,11 +4,11 @@
 #include <sys/fsuid.h>
 #include <unistd.h>
 
+#include "daemon/common/mount-table.h"
 #include "daemon/drafts/ledger.h"
 #include "daemon/drafts/live.h"
 #include "daemon/drafts/store.h"
 #include "daemon/drafts/view.h"
-#include "daemon/guard/mount-table.h"
 #include "daemon/sandbox/tree.h"
 #include "proto/file.h"
 #include "proto/resolve.h"

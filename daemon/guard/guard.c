@@ -7,11 +7,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/common/mount-table.h"
 #include "daemon/guard/callers.h"
 #include "daemon/guard/git.h"
 #include "daemon/guard/handlers.h"
 #include "daemon/guard/hidden.h"
-#include "daemon/guard/mount-table.h"
 #include "daemon/guard/records.h"
 #include "daemon/guard/sockets.h"
 #include "daemon/guard/workers.h"

@@ -8,7 +8,7 @@
 #include "daemon/guard/callers.h"
 #include "daemon/guard/git.h"
 #include "daemon/guard/handlers.h"
-#include "daemon/guard/mount-table.h"
+#include "daemon/guard/locate.h"
 #include "daemon/guard/permit.h"
 #include "daemon/guard/sockets.h"
 #include "proto/file.h"

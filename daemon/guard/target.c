@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/guard/callers.h"
-#include "daemon/guard/mount-table.h"
+#include "daemon/guard/locate.h"
 #include "daemon/guard/workers.h"
 #include "proto/file.h"
 

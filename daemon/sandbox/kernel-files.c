@@ -9,7 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "daemon/guard/mount-table.h"
+#include "daemon/common/mount-table.h"
 #include "proto/file.h"
 
 const Device devices[DEVICE_COUNT] = {

@@ -1,0 +1,25 @@
+/* This process's mounts. A table is read-only once built, so threads may share it. */
+#pragma once
+
+#include "proto/base.h"
+
+typedef struct Mount {
+        uint64_t id, parent;
+        char *path;
+        bool kernel, proc; /* it shows the state of the kernel or of processes; it is a /proc */
+} Mount;
+
+typedef struct Mounts {
+        Mount *items;
+        size_t count;
+} Mounts;
+
+/* The table as it is now. */
+int mount_table_read(Mounts *ret);
+void mount_table_done(Mounts *mounts);
+/* Reads the table at the first call, and gives that same one for the rest of the process's life. */
+int mount_table_get(const Mounts **ret);
+/* Whether another mount lies over it, so that no path leads to it. */
+bool mount_is_covered(const Mounts *mounts, const Mount *mount);
+/* NULL for a mount that is not in the table. */
+const Mount *mount_table_find(const Mounts *mounts, uint64_t id);
