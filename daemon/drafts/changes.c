@@ -5,7 +5,7 @@
 
 #include "proto/file.h"
 
-int path_order(const char *one, const char *other) {
+static int path_order(const char *one, const char *other) {
         if (streq(one, ".") || streq(other, "."))
                 return streq(other, ".") - streq(one, ".");
         for (; *one && *one == *other; one++)
@@ -165,4 +165,9 @@ void changes_done(Changes *changes) {
         }
         free(TAKE_PTR(changes->items));
         changes->count = 0;
+}
+
+char *likeness_key(const struct stat *status) {
+        return xasprintf("%jd %jd.%ld", (intmax_t) status->st_size, (intmax_t) status->st_mtim.tv_sec,
+                         status->st_mtim.tv_nsec);
 }

@@ -22,7 +22,7 @@ typedef struct Pair {
         char *reason;
 } Pair;
 
-/* In the order of path_order(). */
+/* Sorted by path, each folder just before what it holds. */
 typedef struct Changes {
         int old, new;         /* the two trees */
         const char *reserved; /* the name of files on their way, which is passed over */
@@ -37,10 +37,10 @@ void changes_done(Changes *changes);
 /* Takes `reason` over. */
 void pair_obstruct(Pair *pair, Obstacle obstacle, char *reason);
 
-/* Puts a folder right before what it holds. */
-int path_order(const char *one, const char *other);
 /* Whether a relative path is `folder` or lies beneath it. */
 bool path_within(const char *path, const char *folder);
 bool path_has_name(const char *path, const char *name);
 /* The mode is 0 if there is nothing at `path`. */
 int path_examine(int top, const char *path, struct stat *ret);
+/* What a file keeps when it is renamed or copied into the layer: size and time. The caller frees it. */
+char *likeness_key(const struct stat *status);

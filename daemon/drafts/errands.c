@@ -55,12 +55,6 @@ static void judge(Work *work, Pair *pair) {
                 (void) vet_name(&work->vet, pair);
 }
 
-/* What a file keeps when it is moved into the layer. */
-static char *likeness(const struct stat *status) {
-        return xasprintf("%jd;%jd.%ld", (intmax_t) status->st_size, (intmax_t) status->st_mtim.tv_sec,
-                         status->st_mtim.tv_nsec);
-}
-
 /* Whether the host has nothing at `path`, and has changed the nearest folder on the way to it. */
 static bool may_have_removed(const Work *work, const char *path) {
         _cleanup_free_ char *above = xstrdup(path);
@@ -84,13 +78,13 @@ static void note_lost_originals(Work *work) {
         _cleanup_json_ json_object *present = json_new_object();
 
         FOREACH_LIST(pair, &work->changes) {
-                _cleanup_free_ char *key = S_ISREG(pair->old.st_mode) ? likeness(&pair->old) : NULL;
+                _cleanup_free_ char *key = S_ISREG(pair->old.st_mode) ? likeness_key(&pair->old) : NULL;
 
                 if (key)
                         json_set_bool(present, key, true);
         }
         FOREACH_LIST(entry, &work->brief->layer) {
-                _cleanup_free_ char *key = entry->copied ? likeness(&entry->status) : NULL;
+                _cleanup_free_ char *key = entry->copied ? likeness_key(&entry->status) : NULL;
 
                 if (key && !json_get(present, key) && may_have_removed(work, entry->path))
                         ledger_note_lost(&work->ledger, entry->path, &entry->status);

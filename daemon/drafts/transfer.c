@@ -162,12 +162,6 @@ static void find_what_is_in_the_way(Changes *changes) {
         }
 }
 
-/* A renamed file keeps its size and time. */
-static char *likeness(const struct stat *status) {
-        return xasprintf("%jd %jd.%ld", (intmax_t) status->st_size, (intmax_t) status->st_mtim.tv_sec,
-                         status->st_mtim.tv_nsec);
-}
-
 /* Half a rename would leave the file nowhere but in the draft. */
 static void keep_former_names(Changes *changes) {
         _cleanup_json_ json_object *refused = json_new_object();
@@ -175,12 +169,12 @@ static void keep_former_names(Changes *changes) {
         FOREACH_LIST(pair, changes)
                 if (pair->selected && pair->obstacle != OBSTACLE_NONE && S_ISREG(pair->new.st_mode) &&
                     pair->new.st_size > 0) {
-                        _cleanup_free_ char *key = likeness(&pair->new);
+                        _cleanup_free_ char *key = likeness_key(&pair->new);
 
                         json_set_int(refused, key, pair - changes->items);
                 }
         FOREACH_LIST(pair, changes) {
-                _cleanup_free_ char *key = is_due(pair, PASS_DELETE) ? likeness(&pair->old) : NULL;
+                _cleanup_free_ char *key = is_due(pair, PASS_DELETE) ? likeness_key(&pair->old) : NULL;
                 int64_t index = key && S_ISREG(pair->old.st_mode) ? json_get_int(refused, key, -1) : -1;
 
                 if (index >= 0)
