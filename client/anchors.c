@@ -7,19 +7,13 @@
 #include "proto/pattern.h"
 #include "proto/resolve.h"
 
-static char *real_path(const char *folder, const char *path) {
-        _cleanup_resolved_ Resolved at = resolve_from(folder, path);
-
-        return TAKE_PTR(at.path);
-}
-
 int anchors_find(const char *workspace, Anchors *ret, Error *error) {
         _cleanup_free_ char *folder = workspace ? xstrdup(workspace) : getcwd(NULL, 0);
         const char *home = store_home();
 
         if (!folder)
                 return error_errno(error, errno, "cannot find the current folder");
-        *ret = (Anchors){ real_path("/", folder), home ? real_path("/", home) : NULL };
+        *ret = (Anchors){ resolve_text("/", folder), home ? resolve_text("/", home) : NULL };
         return 0;
 }
 
@@ -40,7 +34,7 @@ const char *anchors_split(const Anchors *anchors, const char *entry, const char 
 char *anchors_resolve(const Anchors *anchors, const char *entry) {
         const char *rest, *folder = anchors_split(anchors, entry, &rest);
 
-        return real_path(folder, rest);
+        return resolve_text(folder, rest);
 }
 
 char *anchors_shorten(const Anchors *anchors, const char *path) {
@@ -61,7 +55,7 @@ size_t anchors_match(const Anchors *anchors, const char *pattern, const char *pa
         if (pattern_parse(folder, rest, &parsed) < 0)
                 return 0;
 
-        _cleanup_free_ char *prefix = real_path("/", parsed.prefix);
+        _cleanup_free_ char *prefix = resolve_text("/", parsed.prefix);
         _cleanup_(pattern_done) Pattern real = pattern_moved(&parsed, prefix);
         return pattern_match(&real, path).length ?: pattern_match(&parsed, path).length;
 }

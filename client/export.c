@@ -62,11 +62,6 @@ bool export_writable(const Export *export, const char *pattern) {
         return false;
 }
 
-static void add_once(StringList *list, const char *text) {
-        if (!strings_contain(list, text))
-                strings_add(list, text);
-}
-
 /* {write}/NAME, once for each folder that it stands for. */
 static StringList spell_out(const Export *export, const char *pattern) {
         const char *name = startswith(pattern, "{write}/");
@@ -124,7 +119,7 @@ static bool is_undone(const Export *export, const char *pattern, const StringLis
 
 static void add_protected(Export *export, const char *pattern) {
         if (!is_undone(export, pattern, &export->write) && export_writable(export, pattern))
-                add_once(&export->protect, pattern);
+                strings_add_once(&export->protect, pattern);
 }
 
 static void flatten(Export *export) {
@@ -132,16 +127,16 @@ static void flatten(Export *export) {
 
         FOREACH_LIST(grant, &policy->files.read)
                 if (!is_closed(export, grant, &policy->files.hide))
-                        add_once(&export->read, grant->text);
+                        strings_add_once(&export->read, grant->text);
         FOREACH_LIST(grant, &policy->files.write)
                 if (!is_closed(export, grant, &policy->files.hide))
-                        add_once(is_closed(export, grant, &policy->files.protect) ? &export->read
-                                                                                  : &export->write,
-                                 grant->text);
+                        strings_add_once(is_closed(export, grant, &policy->files.protect) ? &export->read
+                                                                                          : &export->write,
+                                         grant->text);
         FOREACH_LIST(entry, &policy->files.hide) {
                 if (!is_undone(export, entry->text, &export->read) &&
                     !is_undone(export, entry->text, &export->write))
-                        add_once(&export->hide, entry->text);
+                        strings_add_once(&export->hide, entry->text);
                 else
                         add_protected(export, entry->text);
         }
@@ -153,7 +148,7 @@ static void flatten(Export *export) {
         }
         /* A session there must not write the policy of the next one here. */
         if (export_writable(export, "~/.config/sandboxd"))
-                add_once(&export->protect, "~/.config/sandboxd");
+                strings_add_once(&export->protect, "~/.config/sandboxd");
 }
 
 /* The keys that none of the three has. */

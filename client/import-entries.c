@@ -7,11 +7,6 @@
 #include "proto/policy-entries.h"
 #include "proto/resolve.h"
 
-static void add_once(StringList *list, const char *entry) {
-        if (!strings_contain(list, entry))
-                strings_add(list, entry);
-}
-
 int import_each(Import *import, json_object *list, int (*take)(Import *, const char *, Error *),
                 Error *error) {
         if (!json_object_is_type(list, json_type_array))
@@ -67,7 +62,7 @@ int import_grant(Import *import, StringList *list, const char *glob, Error *erro
         if (obstacle)
                 import_note(import, "\"%s\" is not carried over: %s", glob, obstacle);
         else
-                add_once(list, entry);
+                strings_add_once(list, entry);
         return 0;
 }
 
@@ -130,7 +125,7 @@ int import_restriction(Import *import, StringList *list, const char *glob, Error
                 if ((r = entry_pattern(whole, &entry, error)) < 0)
                         return r;
         }
-        add_once(list, entry);
+        strings_add_once(list, entry);
         return 0;
 }
 
@@ -149,7 +144,7 @@ int import_allowed_host(Import *import, const char *text, Error *error) {
         else if (strchr(text, '/') || (too_wide && !import->claude))
                 import_note(import, "\"%s\" is not carried over: it allows nothing there", text);
         else
-                add_once(&import->allow, entry);
+                strings_add_once(&import->allow, entry);
         return 0;
 }
 
@@ -158,6 +153,6 @@ int import_denied_host(Import *import, const char *text, Error *error) {
 
         int r = entry_host(text, &entry, error);
         if (r >= 0)
-                add_once(&import->deny, entry);
+                strings_add_once(&import->deny, entry);
         return r;
 }

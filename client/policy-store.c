@@ -54,10 +54,6 @@ int store_find_policy(const char *name, char **ret, Error *error) {
         return 1;
 }
 
-static int compare_names(const void *a, const void *b) {
-        return strcmp(*(char *const *) a, *(char *const *) b);
-}
-
 int policy_folder_list(const char *folder, StringList *ret, Error *error) {
         _cleanup_strings_ StringList files = {};
         StringList names = {};
@@ -74,8 +70,7 @@ int policy_folder_list(const char *folder, StringList *ret, Error *error) {
                 if (policy_name_valid(*file))
                         strings_add(&names, *file);
         }
-        if (names.count > 1)
-                qsort(names.items, names.count, sizeof(char *), compare_names);
+        strings_sort(&names);
         *ret = names;
         return 0;
 }

@@ -31,11 +31,6 @@ json_object *relay_prepare(Relay *relay, Terminal *terminal);
 int relay_attach(Relay *relay, int master, Error *error);
 void relay_done(Relay *relay);
 
-/* Of two timeouts for poll(). */
-static inline int poll_sooner(int a, int b) {
-        return a < 0 || (b >= 0 && b < a) ? b : a;
-}
-
 /* Fills in what to poll, and returns for how many milliseconds at most, or -1. */
 int relay_poll(Relay *relay, struct pollfd fds[static RELAY_POLL_COUNT]);
 void relay_advance(Relay *relay, const struct pollfd fds[static RELAY_POLL_COUNT]);

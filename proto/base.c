@@ -65,6 +65,20 @@ bool strings_contain(const StringList *list, const char *text) {
         return false;
 }
 
+void strings_add_once(StringList *list, const char *text) {
+        if (!strings_contain(list, text))
+                strings_add(list, text);
+}
+
+static int compare_strings(const void *a, const void *b) {
+        return strcmp(*(char *const *) a, *(char *const *) b);
+}
+
+void strings_sort(StringList *list) {
+        if (list->count > 1)
+                qsort(list->items, list->count, sizeof(char *), compare_strings);
+}
+
 void strings_done(StringList *list) {
         FOREACH_LIST(item, list)
                 free(*item);

@@ -99,8 +99,16 @@ typedef struct StringList {
 #define _cleanup_strings_ _cleanup_(strings_done)
 void strings_take(StringList *list, char *text);
 void strings_add(StringList *list, const char *text);
+void strings_add_once(StringList *list, const char *text);
+/* In the order of their bytes. */
+void strings_sort(StringList *list);
 bool strings_contain(const StringList *list, const char *text);
 void strings_done(StringList *list);
 
 /* Milliseconds on the monotonic clock. */
 uint64_t now_ms(void);
+
+/* Of two timeouts for poll(). */
+static inline int poll_sooner(int a, int b) {
+        return a < 0 || (b >= 0 && b < a) ? b : a;
+}

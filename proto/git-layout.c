@@ -192,12 +192,6 @@ char *git_pointer_parse(const char *text, size_t length) {
         return path && *path ? xstrdup(path) : NULL;
 }
 
-static char *resolved_text(const char *folder, const char *path) {
-        _cleanup_resolved_ Resolved at = resolve_from(folder, path);
-
-        return TAKE_PTR(at.path);
-}
-
 /* Where the file `name` in `folder` points, or NULL. */
 static char *follow(const char *folder, const char *name, char *(*parse)(const char *text, size_t length)) {
         _cleanup_free_ char *path = path_join(folder, name), *text = NULL;
@@ -207,7 +201,7 @@ static char *follow(const char *folder, const char *name, char *(*parse)(const c
                 return NULL;
 
         _cleanup_free_ char *target = parse(text, length);
-        return target ? resolved_text(folder, target) : NULL;
+        return target ? resolve_text(folder, target) : NULL;
 }
 
 char *git_directory_of(const char *top) {
@@ -231,7 +225,7 @@ bool git_points_back(const char *directory, const char *top) {
         _cleanup_git_config_ GitConfig config = git_config_load(AT_FDCWD, path);
         FOREACH_LIST(setting, &config)
                 if (streq(setting->key, "core.worktree") && setting->value)
-                        free(TAKE(named, resolved_text(directory, setting->value)));
+                        free(TAKE(named, resolve_text(directory, setting->value)));
         return named && streq(named, top) && git_is_repository(-EBADF, directory);
 }
 

@@ -139,6 +139,12 @@ Resolved resolve_from(const char *directory, const char *path) {
         return resolve_path(absolute);
 }
 
+char *resolve_text(const char *directory, const char *path) {
+        _cleanup_resolved_ Resolved at = resolve_from(directory, path);
+
+        return TAKE_PTR(at.path);
+}
+
 void resolved_done(Resolved *resolved) {
         FOREACH_LIST(link, &resolved->links) {
                 free(link->path);

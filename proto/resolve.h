@@ -25,6 +25,8 @@ typedef struct Resolved {
 Resolved resolve_path(const char *path);
 /* The same for `path` as it is meant from within `directory`. */
 Resolved resolve_from(const char *directory, const char *path);
+/* Its `path` alone. The caller frees it. */
+char *resolve_text(const char *directory, const char *path);
 void resolved_done(Resolved *resolved);
 #define _cleanup_resolved_ _cleanup_(resolved_done)
 

@@ -54,6 +54,12 @@ json_object *logfile_ending(json_object *exit) {
         return pick(exit, (const char *[]){ "exit_code", "signal", "reason", "message", NULL });
 }
 
+json_object *logfile_bare_ending(const char *reason, const char *message) {
+        _cleanup_json_ json_object *record = logfile_exit(-1, reason, message);
+
+        return logfile_ending(record);
+}
+
 json_object *logfile_shorten(json_object *arguments) {
         json_object *shortened = json_new_array();
         size_t room = SHORT_ARGUMENTS_BYTES;

@@ -13,6 +13,8 @@ char *logfile_time(void);
 json_object *logfile_exit(int status, const char *reason, const char *message);
 /* What session.wait answers, from an `exit` record. */
 json_object *logfile_ending(json_object *exit);
+/* The same with no status, where there is no such record. */
+json_object *logfile_bare_ending(const char *reason, const char *message);
 /* What session.list shows, from a `start` record. */
 json_object *logfile_summary(json_object *start);
 /* As much of an argument list as is worth showing. */

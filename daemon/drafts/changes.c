@@ -89,10 +89,6 @@ static int add_names(int top, const char *path, const struct stat *status, Strin
         return r;
 }
 
-static int compare_names(const void *one, const void *other) {
-        return strcmp(*(char *const *) one, *(char *const *) other);
-}
-
 /* Returns whether it has been through all that lies beneath `path`. After a failure, the last pair is at
  * fault. */
 static int visit(Changes *changes, const char *path, bool deep) {
@@ -115,8 +111,7 @@ static int visit(Changes *changes, const char *path, bool deep) {
         if ((r = add_names(changes->old, path, &pair->old, &names)) < 0 ||
             (r = add_names(changes->new, path, &pair->new, &names)) < 0)
                 return r;
-        if (names.count > 0)
-                qsort(names.items, names.count, sizeof(char *), compare_names);
+        strings_sort(&names);
         for (size_t i = 0; r >= 0 && i < names.count; i++) {
                 _cleanup_free_ char *inner = beneath_join(path, names.items[i]);
 

@@ -61,7 +61,7 @@ static void on_readable(int fd, _unused_ short what, void *argument) {
                 return;
         event_del(watch->readable);
         if (r != -EPIPE)
-                event_add_ms(watch->resume, BACK_OFF_MS);
+                timer_set(watch->resume, BACK_OFF_MS);
 }
 
 void arrivals_catch_up(Service *service) {

@@ -126,7 +126,7 @@ static void relay_if_joined(Connection *connection) {
 static void let_caller_go_on(Connection *connection) {
         gate_answer(connection->reply, &(GateAnswer){ 0, connection->once ? 0 : ANSWER_LASTS_MS }, -EBADF);
         closep(&connection->reply);
-        event_add_ms(connection->timer, ARRIVAL_MS);
+        timer_set(connection->timer, ARRIVAL_MS);
 }
 
 static void on_timer(_unused_ int fd, _unused_ short what, void *argument) {
@@ -193,7 +193,7 @@ static void on_dialled(Connection *connection, int result, const struct in6_addr
         connection->proxy_reply = NEW(ProxyReply);
         connection->proxy_readable = must(event_new(service->events, connection->server, EV_READ | EV_PERSIST,
                                                     on_proxy_reply, connection));
-        event_add_ms(connection->proxy_readable, PROXY_MS);
+        timer_set(connection->proxy_readable, PROXY_MS);
 }
 
 /* The host that we connect to ourselves. */
@@ -208,7 +208,7 @@ static void dial(Connection *connection, Addresses addresses) {
                            &(DialRequest){ addresses, next_hop(connection)->port,
                                            connection->route == ROUTE_PUBLISH, on_dialled, connection });
         if (connection->no_wait)
-                event_add_ms(connection->timer, HOLD_MS);
+                timer_set(connection->timer, HOLD_MS);
 }
 
 static void dial_resolved(Connection *connection, const Resolved *resolved) {

@@ -82,7 +82,7 @@ static bool start_next(Dial *dial) {
                 *attempt = (Attempt){ dial, fd,
                                       event_watch(dial->service->events, fd, EV_WRITE, on_settled, attempt) };
                 dial->under_way++;
-                event_add_ms(dial->next, HEAD_START_MS);
+                timer_set(dial->next, HEAD_START_MS);
                 return true;
         }
         return false;

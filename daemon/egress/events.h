@@ -3,13 +3,7 @@
 
 #include <event2/event.h>
 
-#include "proto/base.h"
-
-/* Starts a timer, or starts it anew. */
-static inline void event_add_ms(struct event *event, uint64_t milliseconds) {
-        event_add(event,
-                  &(struct timeval){ (time_t) (milliseconds / 1000), (long) (milliseconds % 1000) * 1000 });
-}
+#include "daemon/common/link.h"
 
 /* Makes an event that is already pending. */
 static inline struct event *event_watch(struct event_base *events, int fd, short what,

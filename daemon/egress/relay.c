@@ -103,7 +103,7 @@ static int pump(Relay *relay, Flow *flow) {
                                 shutdown(flow->to, SHUT_WR);
                         flow->done = true;
                 } else if (turn == CHUNKS_A_TURN) {
-                        event_add_ms(relay->next_turn, 0);
+                        timer_set(relay->next_turn, 0);
                         break;
                 } else {
                         int r = carry_chunk(relay, flow);

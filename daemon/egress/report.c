@@ -50,7 +50,7 @@ void report_later(Service *service, json_object *record) {
         if (!service->records) {
                 service->records = json_new_array();
                 service->records_due = must(evtimer_new(service->events, on_due, service));
-                event_add_ms(service->records_due, BATCH_MS);
+                timer_set(service->records_due, BATCH_MS);
         }
         json_append(service->records, record);
         if (json_length(service->records) == BATCH_RECORDS)

@@ -151,5 +151,5 @@ void resolver_serve_stream(Service *service, int fd) {
         service->connections++;
         stream->service = service;
         stream->readable = must(event_new(service->events, fd, EV_READ | EV_PERSIST, on_stream, stream));
-        event_add_ms(stream->readable, STREAM_IDLE_MS);
+        timer_set(stream->readable, STREAM_IDLE_MS);
 }

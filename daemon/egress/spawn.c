@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "daemon/common/process.h"
 #include "proto/file.h"
 
 /* Standard error leads to the daemon's log, which only a sanitizer's report may reach. */
@@ -13,15 +14,6 @@
 #else
 #define LAST_SILENCED STDERR_FILENO
 #endif
-
-static void reset_signals(void) {
-        sigset_t none;
-
-        for (int number = 1; number < NSIG; number++)
-                signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-}
 
 static int drop_descriptors(const Service *service) {
         _cleanup_free_ int *kept = must(calloc(service->entrances->count + 1, sizeof(int)));
@@ -41,7 +33,8 @@ static int drop_descriptors(const Service *service) {
 /* A change of ids clears the signal for the parent's death, so that comes after it. Should the warden die
  * before, the end of the link says so. */
 static int leave_warden(const EgressHost *host, const Service *service, Error *error) {
-        reset_signals();
+        signals_reset();
+        signal(SIGPIPE, SIG_IGN);
 
         int r = host->become_caller(host->warden, error);
         if (r < 0)

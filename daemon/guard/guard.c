@@ -115,11 +115,6 @@ static int serve_call(Guard *guard, const RouteList *routes) {
         return 0;
 }
 
-/* Each is in milliseconds, or -1 for never. */
-static int sooner(int a, int b) {
-        return a < 0 || (b >= 0 && b < a) ? b : a;
-}
-
 static int serve(Guard *guard, const RouteList *routes, int keeper) {
         for (;;) {
                 struct pollfd fds[] = {
@@ -127,9 +122,9 @@ static int serve(Guard *guard, const RouteList *routes, int keeper) {
                         { guard->setup.warden, POLLIN },
                         { keeper, POLLIN },
                 };
-                int due = sooner(git_tend(guard), workers_tend(guard->workers));
+                int due = poll_sooner(git_tend(guard), workers_tend(guard->workers));
 
-                if (poll(fds, ELEMENTSOF(fds), sooner(due, records_tend(guard->records))) < 0 &&
+                if (poll(fds, ELEMENTSOF(fds), poll_sooner(due, records_tend(guard->records))) < 0 &&
                     errno != EINTR)
                         return -errno;
                 if (fds[1].revents || fds[2].revents || (fds[0].revents & POLLHUP))

@@ -28,10 +28,6 @@ static int load_file(Config *config, const char *path, Error *error) {
         return r < 0 ? error_prefix(error, r, "%s", path) : 0;
 }
 
-static int compare_names(const void *a, const void *b) {
-        return strcmp(*(char *const *) a, *(char *const *) b);
-}
-
 /* Adds the visible files of a sub-folder that end in .json, in the order of their bytes. */
 static int list_documents(const char *directory, const char *name, StringList *paths, Error *error) {
         _cleanup_free_ char *folder = path_join(directory, name);
@@ -43,8 +39,7 @@ static int list_documents(const char *directory, const char *name, StringList *p
         r = directory_list(AT_FDCWD, folder, &names);
         if (r < 0)
                 return error_errno(error, r, "cannot list %s", folder);
-        if (names.count > 0)
-                qsort(names.items, names.count, sizeof(*names.items), compare_names);
+        strings_sort(&names);
         FOREACH_LIST(item, &names)
                 if (**item != '.' && streq(strrchr(*item, '.') ?: "", ".json"))
                         strings_take(paths, path_join(folder, *item));

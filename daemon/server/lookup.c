@@ -53,11 +53,8 @@ static void complete(Lookup *lookup) {
                 tasks_add(&lookup->call->connection->user->tasks, &lookup->task);
                 return;
         }
-        if (!found->ending && !session) {
-                _cleanup_json_ json_object *record = logfile_exit(-1, "lost", "its log has no ending");
-
-                found->ending = logfile_ending(record);
-        }
+        if (!found->ending && !session)
+                found->ending = logfile_bare_ending("lost", "its log has no ending");
 
         _cleanup_json_ json_object *params = lookup->call->params;
         lookup->continuation(lookup->call, found->ending ? NULL : session, found);

@@ -55,12 +55,6 @@ static void end(Session *session, json_object *ending, const Error *refusal, boo
         }
 }
 
-static json_object *ending_without_log(const char *reason, const char *message) {
-        _cleanup_json_ json_object *record = logfile_exit(-1, reason, message);
-
-        return logfile_ending(record);
-}
-
 /* The marker goes last, so that a daemon that dies here leaves the job to the next. */
 static void clear_up(Task *task) {
         Session *session = CONTAINER_OF(task, Session, task);
@@ -108,7 +102,7 @@ static void cleared_up(Task *task) {
                 &error, ERROR_SETUP_FAILED, 0,
                 "the session's warden was killed, perhaps for lack of memory, or crashed; see the daemon's log");
         if (!session->ending)
-                end(session, TAKE_PTR(logged) ?: ending_without_log("lost", LOST), &error, false);
+                end(session, TAKE_PTR(logged) ?: logfile_bare_ending("lost", LOST), &error, false);
         if (session->cgroup_result == -EBUSY && session->attempts++ < RETRIES_MAX) {
                 timer_set(session->retry, RETRY_MS);
                 return;
@@ -231,7 +225,7 @@ static void on_line(Link *link, Line *line) {
         else if (message_is(message, "ended") || rpc_check(message, &error) < 0)
                 end(session,
                     json_object_get(json_get(message, "ending"))
-                            ?: ending_without_log("failed", error.message),
+                            ?: logfile_bare_ending("failed", error.message),
                     &error, json_get_bool(message, "unused"));
 }
 
@@ -263,7 +257,7 @@ void session_clear_away(Server *server, uid_t uid, const char *id, int warden) {
         const Error unwanted = { ERROR_CONFLICT, "the session was not asked for" };
 
         shutdown(warden, SHUT_WR);
-        end(session_new(server, uid, id, warden), ending_without_log("failed", unwanted.message), &unwanted,
+        end(session_new(server, uid, id, warden), logfile_bare_ending("failed", unwanted.message), &unwanted,
             true);
 }
 

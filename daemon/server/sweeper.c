@@ -55,8 +55,7 @@ static void job_plan(Job *job, uint64_t delay) {
         if (job->ended || when >= job->planned)
                 return;
         job->planned = when;
-        delay = when - now;
-        event_add(job->timer, &(struct timeval){ .tv_sec = delay / 1000, .tv_usec = delay % 1000 * 1000 });
+        timer_set(job->timer, when - now);
 }
 
 static void job_release_child(Job *job) {

@@ -98,15 +98,13 @@ static void job_end(Job *job, json_object *ending) {
 }
 
 static void job_refuse(Job *job, const Error *error) {
-        _cleanup_json_ json_object *record = logfile_exit(-1, "failed", error->message);
-
         link_close(&job->link);
         if (job->number == MAIN_JOB) {
                 warden_fail(job->warden, error);
                 return;
         }
         control_refuse(job->warden, job->ticket, error);
-        job_end(job, logfile_ending(record));
+        job_end(job, logfile_bare_ending("failed", error->message));
 }
 
 /* What the guard and the egress process have said of this job goes into the log first. */

@@ -113,7 +113,7 @@ static void enqueue(Requests *requests, const Request *content) {
         request->requests = requests;
         request->id = xasprintf("%s-%u", host->session, ++requests->last_number);
         request->timeout = must(evtimer_new(host->events, on_timeout, request));
-        event_add_ms(request->timeout, request->timeout_ms);
+        timer_set(request->timeout, request->timeout_ms);
         TAILQ_INSERT_TAIL(&requests->waiting, request, link);
         requests->count++;
         announce(requests);
