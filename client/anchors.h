@@ -13,7 +13,6 @@ typedef struct Anchors {
 /* `workspace` is absolute, or NULL for the current folder. */
 int anchors_find(const char *workspace, Anchors *ret, Error *error);
 void anchors_done(Anchors *anchors);
-#define _cleanup_anchors_ _cleanup_(anchors_done)
 
 /* The folder that an entry starts from, and in `ret_rest` what follows it. */
 const char *anchors_split(const Anchors *anchors, const char *entry, const char **ret_rest);

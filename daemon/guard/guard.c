@@ -38,7 +38,7 @@ typedef struct RouteList {
         size_t count;
 } RouteList;
 
-GuardedCallList guard_calls(_unused_ int landlock_abi) {
+GuardedCallList guard_calls(void) {
         GuardedCallList calls = {};
 
         FOREACH_ARRAY(table, tables)

@@ -22,7 +22,7 @@ typedef struct GuardedCallList {
 } GuardedCallList;
 
 /* The caller frees `items`. Names that this architecture lacks are skipped by the filter. */
-GuardedCallList guard_calls(int landlock_abi);
+GuardedCallList guard_calls(void);
 
 typedef struct GuardSetup {
         const Policy *policy;

@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "daemon/sandbox/landlock.h"
 #include "daemon/sandbox/syscalls.h"
 
 #define NUMBERS_MAX 1024
@@ -53,7 +52,7 @@ static int compile_handed(Program *ret) {
         /* The guard cannot read the paths of a program that is not dumpable, such as gpg or ssh-agent. */
         static const GuardedCall undumpable = { "prctl", 0, UINT32_MAX, PR_SET_DUMPABLE };
         _cleanup_(seccomp_releasep) scmp_filter_ctx context = context_new();
-        GuardedCallList calls = guard_calls(landlock_abi());
+        GuardedCallList calls = guard_calls();
 
         syscalls_add_refused(&calls);
 
