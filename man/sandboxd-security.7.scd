@@ -49,10 +49,28 @@ Root parses the request and makes the namespaces. A caller's paths are resolved
 with the caller's rights. To watch for hidden files, root then opens the mounts
 that were made for them, following no link and checking that each is the same
 mount. It also measures and deletes what sessions have left in caches and drafts,
-following no link. It never reads a byte from the network; a host name or a
-command that waits for approval reaches it as a string in its warden's message.
-The processes that
-read a session's input have only the caller's rights, and cannot write the log.
+and copies drafts, following no link. It never reads a byte from the network; a
+host name or a command that waits for approval reaches it as a string in its
+warden's message. The processes that read a session's input have only the caller's
+rights, and cannot write the log.
+
+# WHAT RUNS AS ROOT
+
+About 24,000 lines of C can run as root. That is every line, comments and headers
+included, of each source file with any code that can run on the host while its
+process has root's uid or capabilities, or can take them back. *tests/root-lines*
+in the source lists those files with their lengths.
+
+The count has the daemon, the spawner, the sweep, the clerk that handles drafts,
+and a session's warden and process 1, which give up root before the command
+starts. It has all of _proto/_: root parses a caller's JSON and policy, and process 1
+resolves paths and reads git's settings as the caller, but while it can still
+regain root. A fault in any of these could give a caller root.
+
+Left out are the guard's handlers, the keeper, the network relay, the deputy that
+applies drafts, the guests' side of the back ends, and *sbxctl*. Libraries are not
+counted, though root runs them too: the C library with its name service modules,
+json-c, libevent, libseccomp, libmd and libsystemd.
 
 # SYSTEM CALLS
 
