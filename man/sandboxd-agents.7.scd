@@ -16,7 +16,7 @@ sbxctl run -p claude-code claude
 sbxctl run -p codex codex --sandbox danger-full-access
 ```
 
-The first two lines are optional: they open your package registries. Add *-p
+The second line is optional: it opens your package registries. Add *-p
 github* for GitHub, and *--ask* to be asked about other hosts. After a denial,
 *sbxctl policy suggest* prints a policy that would have allowed it.
 

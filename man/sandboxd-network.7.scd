@@ -11,7 +11,7 @@ to allowed hosts are carried out by a relay, the _egress process_. Programs need
 no proxy settings, and TLS is not opened.
 
 ```
-sbxctl run --allow '*.github.com:443' --allow github.com:22 git fetch
+sbxctl run --allow github.com:443 --allow '*.github.com:443' git fetch
 sbxctl run --host-port 5432 --publish 3000 npm run dev
 sbxctl run --ask make
 ```

@@ -174,6 +174,7 @@ files on a second host, which *suggest* then finds.
 
 ```
 sbxctl run make -k
+mkdir -p ~/.config/sandboxd/policies
 sbxctl policy suggest >~/.config/sandboxd/policies/build.json
 sbxctl run -p build make
 ```
