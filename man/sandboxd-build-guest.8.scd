@@ -24,7 +24,8 @@ _FOLDER/initramfs_
 
 _FOLDER_ is _/usr/local/lib/sandboxd/guest_ by default. For another one, set
 *backends.kernel* and *backends.initramfs* in *sandboxd.json*(5). Sessions must
-be able to read it, and only root may be able to change it.
+be able to read it, and only root may be able to change it. A folder that another
+user can change or rename is refused.
 
 The guest has no root image, as it sees the session's files. Its agent is part
 of *sandboxd*(8), so a guest outlasts upgrades of that. Run this command again
