@@ -71,11 +71,6 @@ static bool is_fixed(const PathRules *rules, const char *path) {
         return path_rules_place_of(rules, path)->kind == PLACE_READ;
 }
 
-static bool is_hidden_kernel_file(const Place *place) {
-        return place->kind == PLACE_EMPTY &&
-               (path_beneath(place->path, "/proc") || path_beneath(place->path, "/sys"));
-}
-
 static void add_text(Bytes *settings, Setting setting, const char *text) {
         frame_add_setting(settings, setting, text, strlen(text) + 1);
 }
@@ -99,7 +94,7 @@ static void describe(const Sandbox *sandbox, Bytes *settings) {
         FOREACH_LIST(place, places)
                 if (place->kind == PLACE_SCRATCH && !path_rules_restrict(sandbox->rules, place))
                         add_text(settings, SETTING_SCRATCH, place->path);
-                else if (is_hidden_kernel_file(place))
+                else if (runtime_is_hidden_kernel_file(place))
                         add_text(settings, SETTING_HIDDEN, place->path);
 }
 
@@ -120,7 +115,9 @@ static int check_files(Launch *launch, Error *error) {
                                               "/usr/lib64",
                                               "/usr/share/qemu",
                                               "/usr/share/seabios",
-                                              "/usr/local/lib" };
+                                              "/usr/local/lib",
+                                              "/run/qemu", /* where modules outlast an upgrade */
+                                              "/var/run" };
         const PathRules *rules = launch->sandbox->rules;
 
         FOREACH_LIST(place, path_rules_places(rules))

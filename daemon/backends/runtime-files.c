@@ -2,20 +2,46 @@
 #include "daemon/backends/runtime-files.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "daemon/sandbox/landlock.h"
 #include "proto/file.h"
+#include "proto/resolve.h"
+
+/* One link in a cache could lead anywhere, so every folder on the way counts. `path` is known to open. */
+static bool leads_through_cache(const PathRules *rules, const char *path) {
+        for (const char *end = path; *end;) {
+                end = strchrnul(end + 1, '/');
+
+                _cleanup_free_ char *step = must(strndup(path, (size_t) (end - path)));
+                _cleanup_free_ char *parent = path_parent(step), *folder = realpath(parent, NULL);
+                char target[PATH_MAX] = {};
+
+                if (!folder || path_rules_place_of(rules, folder)->kind == PLACE_CACHE)
+                        return true;
+                if (readlink(step, target, sizeof(target) - 1) < 0)
+                        continue;
+
+                _cleanup_free_ char *next = *target == '/' ? xstrdup(target) : path_join(folder, target);
+                if (leads_through_cache(rules, next))
+                        return true;
+        }
+        return false;
+}
 
 int runtime_check_file(const PathRules *rules, const char *path, Error *error) {
-        _cleanup_free_ char *real = realpath(path, NULL);
         _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-        if (!real || path_rules_place_of(rules, path)->kind == PLACE_CACHE ||
-            path_rules_place_of(rules, real)->kind == PLACE_CACHE || fd < 0)
+        if (fd < 0 || leads_through_cache(rules, path))
                 return error_set(error, ERROR_UNSUPPORTED,
                                  "the policy must let the session read the host's %s", path);
         return 0;
+}
+
+bool runtime_is_hidden_kernel_file(const Place *place) {
+        return place->kind == PLACE_EMPTY &&
+               (path_beneath(place->path, "/proc") || path_beneath(place->path, "/sys"));
 }
 
 static int allow_beneath(const Landlock *landlock, const char *name, unsigned rights, Error *error) {

@@ -156,7 +156,8 @@ def test_what_a_guest_cannot_have_refuses_the_session(guest):
             (["--device", "/dev/zero"], "devices: /dev/zero (from command line) cannot be passed"),
             (["--memory", "100M"], "a guest needs at least 256M"),
             (["--hide", MICROVM["kernel"]], f"must let the session read the host's {MICROVM['kernel']}"),
-            (policy(guest, files={"cache": ["/usr/lib/extra"]}), "could replace a part of QEMU")]:
+            (policy(guest, files={"cache": ["/usr/lib/extra"]}), "could replace a part of QEMU"),
+            (["-p", guest.write("~/modules.json", '{"files": {"cache": ["/run/qemu"]}}')], "a part of QEMU")]:
         result = guest.run(*flags, "touch", "ran")
         assert result.status == 125 and reason in result.err
     assert not guest.path("ran").exists()
@@ -211,6 +212,10 @@ def test_the_guests_builder_refuses_what_is_no_kernel_and_keeps_the_old_guest(ro
         result = root.host(CHECKOUT / "units/sandboxd-build-guest", "--package", package, "guest")
         assert result.status == 1 and reason in result.err
     assert os.listdir(root.path("guest")) == ["vmlinuz"] and root.path("guest/vmlinuz").read_text() == "old"
+
+    os.chown(root.workspace, machine.ALICE.uid, -1)
+    result = root.host(CHECKOUT / "units/sandboxd-build-guest", "--package", "empty.deb", "guest")
+    assert result.status == 1 and f"another user can change {root.workspace};" in result.err
 
 
 @pytest.mark.skipif("SBX_TEST_VM" not in os.environ, reason="loads a kernel module: `make test-vm` runs it")
