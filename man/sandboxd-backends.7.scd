@@ -27,8 +27,10 @@ end of a user or a group: see *CEILINGS* in *sandboxd.json*(5).
 # SETTING UP
 
 Both are optional. Only the administrator names their files, under *backends* in
-*sandboxd.json*(5), and a session's policy must let it read them. *sbxctl doctor*
-runs a session under each.
+*sandboxd.json*(5), and a session's policy must let it read them, with no
+*files.cache* on the way to them. Keep the libraries of a QEMU that you build in
+_/usr/local/lib_, where a cache is refused too. *sbxctl doctor* runs a session
+under each.
 
 *gvisor*
 	Install the package runsc. Debian 12's build of December 2022 and Debian
@@ -77,7 +79,9 @@ runs a session under each.
 
 Whoever takes over the guest's kernel escapes *syscalls.deny*, and *limits.pids*
 up to the runtime's allowance on the host, and can forge exit statuses and *limit*
-records. The host's rules and their records hold. Side channels are not addressed.
+records. The host's rules and their records hold. Whoever takes over QEMU can
+also open _/dev/kvm_, whatever the ceiling says of *devices*. Side channels are
+not addressed.
 
 gVisor runs on its ptrace platform, since systrap needs a seccomp listener that
 would overrule the guard. The session takes the place of the namespaces and the
@@ -169,8 +173,9 @@ host; more are closed at once.
 gVisor lacks some of Linux's system calls and socket options. It reports its
 kernel as 4.4.0.
 
-- The guest has its own _/dev_, so a grant beneath _/dev/shm_ is refused. One of
-  _/run_, _/var/tmp_ and _/tmp_ must stay private.
+- The guest has its own _/dev_, _/proc_ and _/sys_, so a grant or a rule beneath
+  _/dev/shm_ is refused, as is hiding a name in _/proc_ or _/sys_.
+- One of _/run_, _/var/tmp_ and _/tmp_ must stay private.
 - _/dev/tty_ does not open, so a program that asks there for a password fails. The
   terminal on the standard streams works.
 - Unix sockets and FIFOs that a command makes exist only in the guest.

@@ -35,6 +35,16 @@ static json_object *limit_tasks(uint64_t count) {
         return limit;
 }
 
+/* A /tmp in gVisor's memory would escape the rules, and lose what is meant for the host's. gVisor adds none
+ * if a mount is listed there, and skips a mount whose type it does not know. */
+static void keep_tmp(const PathRules *rules, json_object *mounts) {
+        const Place *tmp = path_rules_place_of(rules, "/tmp");
+
+        if (tmp->kind != PLACE_SCRATCH || path_rules_restrict(rules, tmp))
+                json_append(mounts,
+                            must(json_tokener_parse("{\"destination\": \"/tmp\", \"type\": \"kept\"}")));
+}
+
 int gvisor_spec_open(const Sandbox *sandbox, const char *agent) {
         _cleanup_json_ json_object *spec = must(json_tokener_parse(fixed));
         json_object *process = json_get(spec, "process");
@@ -42,6 +52,7 @@ int gvisor_spec_open(const Sandbox *sandbox, const char *agent) {
         struct utsname host = {};
 
         uname(&host);
+        keep_tmp(sandbox->rules, json_get(spec, "mounts"));
         json_set_text(spec, "hostname", host.nodename);
         json_set(process, "user", describe_user(sandbox->caller));
         json_append(json_get(process, "args"), json_new_bytes(agent));

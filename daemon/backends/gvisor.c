@@ -50,14 +50,30 @@ typedef struct Launch {
         pid_t gofer;
 } Launch;
 
+/* The guard never sees what happens in the guest's own /dev, /proc and /sys. */
+static int check_place(const PathRules *rules, const Place *place, Error *error) {
+        bool in_dev = path_beneath(place->path, "/dev");
+
+        if (in_dev && (place->kind == PLACE_READ || place->kind == PLACE_WRITE || place->kind == PLACE_CACHE))
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "%s cannot be granted: the guest has a /dev of its own", place->path);
+        if (in_dev && place->kind == PLACE_SCRATCH && path_rules_restrict(rules, place))
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "no rule holds in %s: the guest has a /dev of its own", place->path);
+        if (runtime_is_hidden_kernel_file(place))
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 "%s cannot be hidden: the guest has a /proc and a /sys of its own",
+                                 place->path);
+        return 0;
+}
+
 static int check_files(Launch *launch, Error *error) {
-        FOREACH_LIST(place, path_rules_places(launch->sandbox->rules))
-                if ((place->kind == PLACE_READ || place->kind == PLACE_WRITE || place->kind == PLACE_CACHE) &&
-                    path_beneath(place->path, "/dev"))
-                        return error_set(error, ERROR_UNSUPPORTED,
-                                         "%s cannot be granted: the guest has a /dev of its own",
-                                         place->path);
-        return runtime_check_file(launch->sandbox->rules, launch->runsc, error);
+        const PathRules *rules = launch->sandbox->rules;
+        int r = 0;
+
+        FOREACH_LIST(place, path_rules_places(rules))
+                r = r < 0 ? r : check_place(rules, place, error);
+        return r < 0 ? r : runtime_check_file(rules, launch->runsc, error);
 }
 
 /* gVisor loads its first process from a path. */

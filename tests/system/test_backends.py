@@ -1,13 +1,14 @@
 """Choosing, requiring and checking back ends, and what is particular to gVisor. test_conformance.py has what
 they share."""
 
+import json
 import os
 import shutil
 
 import pytest
 
 from backends import MICROVM
-from harness import SECRET, descendants, wait_until
+from harness import SECRET, descendants, machine, wait_until
 from harness.process import name_of
 
 pytestmark = pytest.mark.heavy
@@ -88,6 +89,41 @@ def test_gvisor_refuses_what_it_cannot_give(alice):
         alice.run("--write", shared, "touch", shared / "made").ok()
     finally:
         shutil.rmtree(shared)
+
+
+def test_gvisor_drops_no_rule_for_a_folder_that_it_has_of_its_own(alice):
+    assert "/proc/cpuinfo cannot be hidden" in refusal(alice, *GVISOR, "--hide", "/proc/cpuinfo")
+    assert "no rule holds in /dev/shm" in refusal(alice, *GVISOR, "--protect", "/dev/shm/kept")
+    allowed = ["write /tmp/other", "write /dev/shm/kept", "read /proc/cpuinfo"]
+    assert alice.succeeding(["write /tmp/kept", "write /tmp/secret", *allowed], *GVISOR,
+                            "--protect", "/tmp/kept", "--hide", "/tmp/secret") == allowed
+
+
+def test_gvisor_writes_to_the_hosts_tmp_if_that_is_granted_even_while_it_is_empty(alice, daemons):
+    machine.mount("tmpfs", "/tmp", "tmpfs")
+    try:
+        user = alice.on(daemons())
+        assert user.run(*GVISOR, "--read", "/tmp", "touch", "/tmp/made").status == 1
+        user.run(*GVISOR, "--write", "/tmp", "touch", "/tmp/made").ok()
+        assert os.listdir("/tmp") == ["made"]
+    finally:
+        machine.unmount("/tmp")
+
+
+def test_a_cache_cannot_put_another_program_in_the_runtimes_place(alice, daemons):
+    daemon = daemons(start=False)
+    (daemon.folder / "release").mkdir()
+    (daemon.folder / "release/runsc").symlink_to("/usr/bin/runsc")
+    (daemon.folder / "runsc").symlink_to("release/runsc")
+    daemon.configure({"backends": {"runsc": str(daemon.folder / "runsc")}})
+    user = alice.on(daemon.start())
+    other = user.write("other", "#!/bin/sh\necho another program\n")
+    other.chmod(0o755)
+    policy = {"files": {"cache": [f"{daemon.folder}/release"]}}
+    cached = ["-p", user.write("~/cached.json", json.dumps(policy))]
+    user.run(*cached, "ln", "-s", other, daemon.folder / "release/runsc").ok()
+    assert "must let the session read the host's" in refusal(user, *GVISOR, *cached)
+    user.run(*GVISOR, "true").ok()
 
 
 def test_whoever_breaks_out_of_gvisor_is_in_the_session(alice):
