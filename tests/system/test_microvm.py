@@ -216,24 +216,3 @@ def test_the_guests_builder_refuses_what_is_no_kernel_and_keeps_the_old_guest(ro
     os.chown(root.workspace, machine.ALICE.uid, -1)
     result = root.host(CHECKOUT / "units/sandboxd-build-guest", "--package", "empty.deb", "guest")
     assert result.status == 1 and f"another user can change {root.workspace};" in result.err
-
-
-@pytest.mark.skipif("SBX_TEST_VM" not in os.environ, reason="loads a kernel module: `make test-vm` runs it")
-def test_kvm_runs_the_guest_for_those_who_may_use_it(daemons):
-    subprocess.run(["modprobe", "kvm-amd"], check=True)
-    os.chown("/dev/kvm", 0, machine.TEAM_GID)
-    os.chmod("/dev/kvm", 0o660)
-    daemon = daemons(config={"version": 1, "backends": MICROVM})
-
-    with guest_of(machine.BOB, daemon) as bob:
-        result = bob.run("true")
-        assert result.status == 125 and "/dev/kvm" in result.err
-
-    with guest_of(machine.ALICE, daemon) as alice:
-        running = alice.start(f"echo ready; read line; uname -r; echo $line >made; {PROBE} read ~/.netrc; "
-                              "exit 7", "--memory", "256M", "--cpus", "1")
-        assert "anon_inode:kvm-vm" in [os.readlink(fd) for fd in (qemu_of(daemon) / "fd").iterdir()]
-        result = running.finish("typed\n")
-        release, hidden = result.out.split()
-        assert result.status == 7 and release != os.uname().release and hidden != "ok"
-        assert alice.path("made").read_text() == "typed\n" and alice.path("made").stat().st_uid == alice.uid

@@ -2,6 +2,7 @@
 #
 #   make test-vm                                              the system tests and the service's own
 #   make test-vm TESTS='tests/system/test_guard.py -k hook'   a selection, as arguments of pytest
+#   make test-kvm                                             the microVM on KVM, nested in such a machine
 #   make vm COMMAND='uname -r'                                any shell text, with what is built so far
 #
 # Several checkouts can share the machine's image through VM_CACHE.
@@ -12,7 +13,7 @@ VM_IMAGES := $(VM_CACHE)/image-$(shell cat $(VM_RECIPE) | cksum | cut -d' ' -f1)
 
 unexport COMMAND TESTS
 
-.PHONY: vm-host vm-payload vm test-vm
+.PHONY: vm-host vm-payload vm test-vm test-kvm
 vm-host:
 	@tests/vm/prepare-host
 
@@ -30,5 +31,9 @@ vm: $(VM_IMAGES)/root.img
 test-vm: export VM_COMMAND = tests/vm/suite $(value TESTS)
 test-vm: $(VM_IMAGES)/root.img | vm-host
 	$(call prepare,,system-tests $(if $(filter tests/system%,$(value TESTS)),,vm-payload))
-	@tests/need-guest || echo "The test of the microVM will fail." >&2
 	@tests/vm/boot $(VM_IMAGES) $(BUILD) "$$VM_COMMAND"
+
+test-kvm: $(VM_IMAGES)/root.img | vm-host
+	$(call prepare,,system-tests)
+	@tests/need-guest
+	@VM_KVM=1 VM_TIMEOUT=300 tests/vm/boot $(VM_IMAGES) $(BUILD) 'tests/vm/suite tests/system/on_kvm.py'
