@@ -408,7 +408,8 @@ def test_a_draft_that_outgrows_the_quota_is_stopped_and_kept(alice, bob, daemons
 
 @pytest.mark.heavy
 def test_a_tree_too_deep_to_name_is_refused_but_can_be_discarded(alice):
-    alice.python("import os\nfor _ in range(100): os.mkdir('d' * 60); os.chdir('d' * 60)", "--draft").ok()
+    made = alice.python("import os\nfor _ in range(100): os.mkdir('d' * 60); os.chdir('d' * 60)", "--draft")
+    assert made.status == 0 or "quota.drafts" in made.err  # a sweep may measure it before the command ends
     session = alice.newest_session()
     assert "too long" in alice.sbxctl("apply", session).err and tree(alice.workspace) == {}
     alice.sbxctl("discard", session).ok()
