@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/call.h"
+#include "client/doctor-check.h"
 
 #define OUTPUT_MAX 255
 #define STAT_FAILS "stat fails"
@@ -48,36 +49,23 @@ static int try_backend(const char *backend, char text[static OUTPUT_MAX + 1], Er
         return 0;
 }
 
-/* A check passes if it has no `fix`. */
-static void add_check(json_object *info, const char *name, bool required, const char *detail,
-                      const char *fix) {
-        json_object *check = json_new_object();
-
-        json_set_text(check, "name", name);
-        json_set_bool(check, "ok", !fix);
-        json_set_bool(check, "required", required);
-        json_set_text(check, "detail", detail);
-        json_set_text(check, "fix", fix);
-        json_append(json_get(info, "checks"), check);
-}
-
 static void check_backend(json_object *info, const char *backend, bool required) {
         _cleanup_free_ char *name = xasprintf("backend-%s", backend);
         char output[OUTPUT_MAX + 1] = "";
         Error error;
 
         if (try_backend(backend, output, &error) < 0) {
-                add_check(info, name, required, error.message,
-                          required ? "see sandboxd-backends(7); your ceiling requires this back end"
-                                   : "see sandboxd-backends(7), if you want this back end");
+                doctor_add_check(info, name, required, error.message,
+                                 required ? "see sandboxd-backends(7); your ceiling requires this back end"
+                                          : "see sandboxd-backends(7), if you want this back end");
                 return;
         }
 
         _cleanup_free_ char *detail =
                 xasprintf("a command ran, on kernel %.*s", (int) strcspn(output, "\n"), output);
-        add_check(info, name, required, detail, NULL);
+        doctor_add_check(info, name, required, detail, NULL);
         if (streq(backend, "gvisor") && strstr(output, STAT_FAILS))
-                add_check(
+                doctor_add_check(
                         info, "runsc-version", false,
                         "this runsc is old, like Debian 12's of December 2022: `stat FILE` and `ls FILE` fail "
                         "in it, and it lacks the security fixes made since",

@@ -6,6 +6,7 @@
 #include "client/call.h"
 #include "client/command.h"
 #include "client/doctor-backends.h"
+#include "client/doctor-check.h"
 #include "client/print-json.h"
 #include "client/report.h"
 #include "proto/file.h"
@@ -41,15 +42,9 @@ static void check_fanotify_groups(json_object *info) {
         _cleanup_free_ char *detail = xasprintf("fs.fanotify.max_user_groups allows you %" PRIu64
                                                 " sessions that hide files by name, %s quota.sessions",
                                                 groups, groups >= quota ? "enough for" : "fewer than");
-        json_object *check = json_new_object();
 
-        json_set_text(check, "name", "fanotify-groups");
-        json_set_bool(check, "ok", groups >= quota);
-        json_set_bool(check, "required", false);
-        json_set_text(check, "detail", detail);
-        json_set_text(check, "fix",
-                      groups >= quota ? NULL : "raise it with sysctl, as sysctl.d/50-sandboxd.conf does");
-        json_append(json_get(info, "checks"), check);
+        doctor_add_check(info, "fanotify-groups", false, detail,
+                         groups >= quota ? NULL : "raise it with sysctl, as sysctl.d/50-sandboxd.conf does");
 }
 
 static void print_rules(json_object *info, const char *key) {

@@ -159,12 +159,10 @@ static void set_hosts(json_object *domains, const EntryList *entries, const Poli
         const char *key = allow ? "network.allow" : "network.deny";
 
         FOREACH_LIST(entry, entries) {
-                bool denied = false;
+                bool denied = allow && export_denies_host(policy, entry->text);
                 Error error;
                 Host host;
 
-                FOREACH_LIST(denial, &policy->network.deny)
-                        denied |= allow && entry_covers_host(denial->text, entry->text);
                 if (denied || host_parse(entry->text, &host, &error) < 0)
                         continue;
                 if ((host.kind == HOST_ADDRESS && host.prefix < 128) || (host.kind == HOST_ANY && !allow)) {

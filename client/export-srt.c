@@ -117,13 +117,6 @@ static bool is_domain(const Host *host) {
                                           : host->kind != HOST_ANY && strchr(host->name, '.');
 }
 
-static bool is_denied(const Policy *policy, const char *entry) {
-        FOREACH_LIST(denied, &policy->network.deny)
-                if (entry_covers_host(denied->text, entry))
-                        return true;
-        return false;
-}
-
 static void add_range(json_object *network, const char *entry, const Host *host) {
         Host range = *host;
 
@@ -148,7 +141,7 @@ static void add_hosts(const Policy *policy, json_object *network, bool claude) {
         Host host;
 
         FOREACH_LIST(entry, &policy->network.allow) {
-                if (host_parse(entry->text, &host, &error) < 0 || is_denied(policy, entry->text))
+                if (host_parse(entry->text, &host, &error) < 0 || export_denies_host(policy, entry->text))
                         continue;
                 if (is_domain(&host) || (claude && host.kind == HOST_ANY))
                         json_append(allow, json_new_bytes(entry->text));

@@ -7,6 +7,7 @@
 #include "client/policy.h"
 #include "client/report.h"
 #include "proto/file.h"
+#include "proto/policy-entries.h"
 #include "proto/policy-keys.h"
 
 static void say(const char *effect, const char *key, const char *format, va_list arguments) _printf_(3, 0);
@@ -39,6 +40,13 @@ bool export_covered(const Export *export, const StringList *patterns, const char
 
         FOREACH_LIST(pattern, patterns)
                 if (anchors_match(&export->anchors, *pattern, path) > 0)
+                        return true;
+        return false;
+}
+
+bool export_denies_host(const Policy *policy, const char *entry) {
+        FOREACH_LIST(denied, &policy->network.deny)
+                if (entry_covers_host(denied->text, entry))
                         return true;
         return false;
 }

@@ -25,6 +25,8 @@ void export_stricter(const char *key, const char *format, ...) _printf_(2, 3);
 bool export_covered(const Export *export, const StringList *patterns, const char *entry);
 /* Whether the pattern may name something that a grant makes writable. */
 bool export_writable(const Export *export, const char *pattern);
+/* Whether network.deny covers the whole of this entry of network.allow. */
+bool export_denies_host(const Policy *policy, const char *entry);
 
 void export_srt(const Export *export);
 void export_claude(const Export *export);
