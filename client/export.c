@@ -12,10 +12,8 @@
 
 static void say(const char *effect, const char *key, const char *format, va_list arguments) _printf_(3, 0);
 static void say(const char *effect, const char *key, const char *format, va_list arguments) {
-        _cleanup_free_ char *text = NULL;
+        _cleanup_free_ char *text = xvasprintf(format, arguments);
 
-        if (vasprintf(&text, format, arguments) < 0)
-                must(NULL);
         report("%-8s  %s: %s", effect, key, text);
 }
 

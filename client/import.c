@@ -34,12 +34,10 @@ bool import_recognizes(json_object *settings) {
 }
 
 void import_note(Import *import, const char *format, ...) {
-        _cleanup_free_ char *text = NULL;
         va_list arguments;
 
         va_start(arguments, format);
-        if (vasprintf(&text, format, arguments) < 0)
-                must(NULL);
+        _cleanup_free_ char *text = xvasprintf(format, arguments);
         va_end(arguments);
         strings_take(import->notes, xasprintf("%s: %s", import->key, text));
 }

@@ -83,8 +83,7 @@ static int check_own(const Flags *flags, json_object *info, json_object *finding
         int r = policy_folder_list(folder, &names, error);
         if (r < 0 || (r = project_policy_path(flags, &project, error)) < 0)
                 return r;
-        if (!strings_contain(&names, "default"))
-                strings_add(&names, "default");
+        strings_add_once(&names, "default");
         check_each(&names, info, findings);
         if ((r = check_project(project, info, NULL, error)) != -ENOENT)
                 add_finding(findings, project, r, error);

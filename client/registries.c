@@ -115,8 +115,7 @@ static void add_urls(const char *line, StringList *urls) {
 
                 _cleanup_free_ char *url = xasprintf("%.*s%.*s", (int) (host - start), start,
                                                      (int) (end - after_user), after_user);
-                if (!strings_contain(urls, url))
-                        strings_add(urls, url);
+                strings_add_once(urls, url);
                 start = end - 1;
         }
 }

@@ -8,11 +8,9 @@
 #include "proto/text.h"
 
 static _printf_(1, 0) char *format_escaped(const char *format, va_list arguments) {
-        _cleanup_free_ char *text = NULL;
+        _cleanup_free_ char *text = xvasprintf(format, arguments);
 
-        if (vasprintf(&text, format, arguments) < 0)
-                text = NULL;
-        return text_escape(must(text));
+        return text_escape(text);
 }
 
 /* A raw terminal does not go back to the margin by itself. */

@@ -8,10 +8,6 @@
 static int parse_grace(const char *text, uint64_t *ret, Error *error) {
         _cleanup_json_ json_object *value = json_new_bytes(text);
 
-        if (streq(text, "0") || streq(text, "0s")) {
-                *ret = 0;
-                return 0;
-        }
         int r = quantity_duration(value, ret, error);
         return r < 0 ? error_prefix(error, r, "--grace") : 0;
 }

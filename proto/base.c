@@ -36,14 +36,19 @@ char *xstrdup(const char *text) {
         return must(strdup(text));
 }
 
-char *xasprintf(const char *format, ...) {
+char *xvasprintf(const char *format, va_list arguments) {
         char *text = NULL;
+
+        return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...) {
         va_list arguments;
 
         va_start(arguments, format);
-        int length = vasprintf(&text, format, arguments);
+        char *text = xvasprintf(format, arguments);
         va_end(arguments);
-        return must(length < 0 ? NULL : text);
+        return text;
 }
 
 void strings_take(StringList *list, char *text) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -88,6 +89,7 @@ extern void (*before_memory_exit)(void);
 void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) _printf_(1, 2) __attribute__((returns_nonnull));
+char *xvasprintf(const char *format, va_list arguments) _printf_(1, 0) __attribute__((returns_nonnull));
 #define NEW(type) ((type *) must(calloc(1, sizeof(type))))
 
 /* Owned strings. `items` ends with NULL once anything was added, so it can serve as an argv. */

@@ -30,17 +30,11 @@ static void store(Error *error, const char *head, const char *tail) {
                          character_start(text, length - half));
 }
 
-static _printf_(1, 0) char *format_text(const char *format, va_list arguments) {
-        char *text = NULL;
-
-        return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-}
-
 void error_format(Error *error, ErrorKind kind, int code, const char *format, ...) {
         va_list arguments;
 
         va_start(arguments, format);
-        _cleanup_free_ char *text = format_text(format, arguments);
+        _cleanup_free_ char *text = xvasprintf(format, arguments);
         va_end(arguments);
         error->kind = kind;
         store(error, text, code ? strerror(code) : "");
@@ -50,7 +44,7 @@ int error_prefix(Error *error, int result, const char *format, ...) {
         va_list arguments;
 
         va_start(arguments, format);
-        _cleanup_free_ char *context = format_text(format, arguments);
+        _cleanup_free_ char *context = xvasprintf(format, arguments);
         va_end(arguments);
         store(error, context, error->message);
         return result;

@@ -91,11 +91,6 @@ static void report_progress(Server *server, ToolCall *call) {
         wire_send(&server->wire, rpc_notification("notifications/progress", params));
 }
 
-static void lower(int *timeout, int other) {
-        if (other >= 0 && (*timeout < 0 || other < *timeout))
-                *timeout = other;
-}
-
 static void start_calls(Server *server) {
         Error error;
 
@@ -111,7 +106,7 @@ size_t calls_prepare(Server *server, struct pollfd fds[static CALLS_FDS], int *t
 
         start_calls(server);
         for (size_t i = 0; i < server->started; i++, next += TASK_FDS)
-                lower(timeout, task_prepare(&server->calls.items[i]->task, next));
+                *timeout = poll_sooner(*timeout, task_prepare(&server->calls.items[i]->task, next));
         FOREACH_LIST(fd, &server->leftovers)
                 *next++ = (struct pollfd){ *fd, POLLIN };
         FOREACH_LIST(call, &server->calls) {
@@ -119,7 +114,7 @@ size_t calls_prepare(Server *server, struct pollfd fds[static CALLS_FDS], int *t
                         continue;
                 if (now_ms() >= (*call)->progress_at && wire_is_flushed(&server->wire))
                         report_progress(server, *call);
-                lower(timeout, PROGRESS_MS / 4);
+                *timeout = poll_sooner(*timeout, PROGRESS_MS / 4);
         }
         return (size_t) (next - fds);
 }
