@@ -183,7 +183,9 @@ A connection is recorded when it ends:
 ```
 
 *route* is *direct*, *proxy*, *host_port* or *publish*. *sent* and *received*
-are bytes, as the session sees them. A connection that failed has *error*.
+are bytes, as the session sees them. A connection has *error* if it failed, or if
+one side closed it while the other was still sending, as often happens with the
+last message of TLS.
 
 # LIMITS
 

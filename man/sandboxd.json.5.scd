@@ -99,7 +99,7 @@ file is missing, sessions that need it are refused.
 *runsc* (default _/usr/bin/runsc_)
 	gVisor's runtime.
 
-*qemu* (default _/usr/bin/qemu-system-x86_64_, or _-aarch64_)
+*qemu* (default _/usr/bin/qemu-system-x86_64_)
 	The microVM's monitor.
 
 *kernel*, *initramfs* (default _vmlinuz_ and _initramfs_ in _/usr/local/lib/sandboxd/guest_)

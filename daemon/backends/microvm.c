@@ -246,7 +246,7 @@ static void add_machine(StringList *arguments, const Launch *launch) {
         add_option(arguments, "-m",
                    xasprintf("%juM", (uintmax_t) (guest_memory(&limits.memory, emulation) / MIB)));
         add_option(arguments, "-kernel", xstrdup(launch->runtimes.kernel));
-        add_option(arguments, "-initrd", xasprintf("/proc/self/fd/%d", launch->initramfs));
+        add_option(arguments, "-initrd", xstrdup(fd_path(launch->initramfs).text));
         add_option(
                 arguments, "-append",
                 xasprintf(

@@ -4,11 +4,7 @@
 
 #include "daemon/server/config.h"
 
-#if defined(__x86_64__)
 #define QEMU "qemu-system-x86_64"
-#else
-#define QEMU "qemu-system-aarch64"
-#endif
 
 #define MEMBER(name) offsetof(Runtimes, name)
 

@@ -228,8 +228,8 @@ static int follow(const StandIn *stand_in, int signals) {
         return status;
 }
 
-void stand_in_run(const Command *command, StandIn *stand_in, const char *folder, char **arguments,
-                  char **variables) {
+void stand_in_serve(const Command *command, StandIn *stand_in, const char *folder, char **arguments,
+                    char **variables) {
         const int *lanes = stand_in->lanes;
         Copier copiers[] = { { STDIN_FILENO, lanes[COMMAND_STDIN], true },
                              { stand_in->terminal, lanes[COMMAND_TERMINAL], true },

@@ -17,5 +17,5 @@ typedef struct StandIn {
 int stand_in_prepare(const Command *command, StandIn *ret, Error *error);
 
 /* In place of the exec. */
-void stand_in_run(const Command *command, StandIn *stand_in, const char *folder, char **arguments,
-                  char **variables) __attribute__((noreturn));
+void stand_in_serve(const Command *command, StandIn *stand_in, const char *folder, char **arguments,
+                    char **variables) __attribute__((noreturn));

@@ -107,7 +107,7 @@ void command_exec(const Command *command) {
                 _exit(EXIT_FAILURE);
         }
         if (backend_has_guest(command->sandbox->policy))
-                stand_in_run(command, &launch.stand_in, json_to_bytes(json_get(launch.order, "cwd")),
-                             launch.arguments, launch.variables);
+                stand_in_serve(command, &launch.stand_in, json_to_bytes(json_get(launch.order, "cwd")),
+                               launch.arguments, launch.variables);
         process_exec(launch.arguments, launch.variables);
 }

@@ -35,11 +35,10 @@ int rehearsal_begin(Warden *warden, Error *error) {
 /* Landlock needs a rule for any other stream that may be opened anew for writing. Unlike stat(), this asks
  * no file system. */
 static bool needs_no_rule(int stream) {
-        _cleanup_free_ char *link = xasprintf("/proc/self/fd/%d", stream);
         char name[16] = "";
 
         return stream < 0 || (fcntl(stream, F_GETFL) & O_ACCMODE) == O_RDONLY ||
-               (readlink(link, name, sizeof(name) - 1) > 0 &&
+               (readlink(fd_path(stream).text, name, sizeof(name) - 1) > 0 &&
                 (streq(name, "/dev/null") || startswith(name, "pipe:") || startswith(name, "socket:")));
 }
 
