@@ -48,10 +48,10 @@ int git_copy_install(int model_folder, const char *model_name, int to_folder, co
 
 /* The lock goes when the session's last copy of the descriptor does. A session that drops it early only
  * gets less of its text installed. */
-int stand_in_open(StandIn *stand_in, int real, int flags) {
+int git_copy_open(GitCopy *stand_in, int real, int flags) {
         struct stat status;
 
-        *stand_in = (StandIn){ memfd_create("git", MFD_CLOEXEC), real };
+        *stand_in = (GitCopy){ memfd_create("git", MFD_CLOEXEC), real };
         if (stand_in->memory < 0 || fstat(real, &status) < 0)
                 return -errno;
 
@@ -62,11 +62,11 @@ int stand_in_open(StandIn *stand_in, int real, int flags) {
         return TAKE_FD(fd);
 }
 
-bool stand_in_is_closed(const StandIn *stand_in) {
+bool git_copy_is_closed(const GitCopy *stand_in) {
         return flock(stand_in->memory, LOCK_EX | LOCK_NB) == 0;
 }
 
-int stand_in_commit(const StandIn *stand_in, const char *text, size_t length) {
+int git_copy_commit(const GitCopy *stand_in, const char *text, size_t length) {
         struct stat model;
 
         if (fstat(stand_in->memory, &model) < 0 || ftruncate(stand_in->real, 0) < 0 ||
@@ -81,7 +81,7 @@ int stand_in_commit(const StandIn *stand_in, const char *text, size_t length) {
         return 0;
 }
 
-void stand_in_done(StandIn *stand_in) {
+void git_copy_done(GitCopy *stand_in) {
         closep(&stand_in->memory);
         closep(&stand_in->real);
 }

@@ -15,14 +15,14 @@ int git_copy_install(int model_folder, const char *model_name, int to_folder, co
                      const char *text, size_t length, unsigned flags);
 
 /* A file in memory that the session writes in the belief that it is the real one. */
-typedef struct StandIn {
+typedef struct GitCopy {
         int memory;
         int real; /* open for writing */
-} StandIn;
+} GitCopy;
 
 /* Takes `real` over. Returns the descriptor for the session, opened with `flags`. */
-int stand_in_open(StandIn *stand_in, int real, int flags);
-bool stand_in_is_closed(const StandIn *stand_in);
+int git_copy_open(GitCopy *stand_in, int real, int flags);
+bool git_copy_is_closed(const GitCopy *stand_in);
 /* Gives the real file this text, and the mode and times that the session has left on the stand-in. */
-int stand_in_commit(const StandIn *stand_in, const char *text, size_t length);
-void stand_in_done(StandIn *stand_in);
+int git_copy_commit(const GitCopy *stand_in, const char *text, size_t length);
+void git_copy_done(GitCopy *stand_in);

@@ -20,7 +20,7 @@
 
 /* A file that the session has open, whose content is vetted once it is closed. */
 typedef struct Held {
-        StandIn stand_in;
+        GitCopy stand_in;
         GitRole role;
         char *path;
         pid_t pid;
@@ -183,7 +183,7 @@ static int open_real(const Target *target, GitRole role, mode_t mode) {
 /* What an open file will hold is not known yet, so the session gets a stand-in. */
 static Answer hold(const Call *call, const Target *target, GitRole role, int flags, mode_t mode) {
         Git *git = call->guard->git;
-        StandIn stand_in;
+        GitCopy stand_in;
 
         if (git->count == HELD_MAX)
                 return -ENFILE;
@@ -192,10 +192,10 @@ static Answer hold(const Call *call, const Target *target, GitRole role, int fla
         if (real < 0)
                 return real;
 
-        _cleanup_close_ int fd = stand_in_open(&stand_in, real, flags);
+        _cleanup_close_ int fd = git_copy_open(&stand_in, real, flags);
         Answer answer = fd < 0 ? fd : call_answer_fd(call, fd, flags & O_CLOEXEC);
         if (answer != ANSWER_GIVEN) {
-                stand_in_done(&stand_in);
+                git_copy_done(&stand_in);
                 if (target->file < 0)
                         unlinkat(target->parent, target->name, 0);
                 return answer;
@@ -258,7 +258,7 @@ static void install(const Guard *guard, const Held *held) {
                 r = git_vet_draft(guard->setup.rules, &draft, &objection);
         /* Rewriting commondir would leave it empty for a moment, while git reads it. */
         if (r >= 0 && held->role != GIT_ROLE_COMMON)
-                r = stand_in_commit(&held->stand_in, text, draft.length);
+                r = git_copy_commit(&held->stand_in, text, draft.length);
         if (r >= 0)
                 return;
         if (!*objection.reason) {
@@ -276,12 +276,12 @@ int git_tend(Guard *guard) {
         for (size_t i = 0; i < git->count;) {
                 Held *held = &git->held[i];
 
-                if (!stand_in_is_closed(&held->stand_in)) {
+                if (!git_copy_is_closed(&held->stand_in)) {
                         i++;
                         continue;
                 }
                 install(guard, held);
-                stand_in_done(&held->stand_in);
+                git_copy_done(&held->stand_in);
                 free(held->path);
                 *held = git->held[--git->count];
         }
