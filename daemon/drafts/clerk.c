@@ -85,7 +85,7 @@ static int choose_by_folder(json_object *drafts, const char *cwd, json_object **
 }
 
 static int open_draft(Clerk *clerk, Error *error) {
-        _cleanup_json_ json_object *drafts = store_list(clerk->all);
+        _cleanup_json_ json_object *drafts = store_list(clerk->all, clerk->params.session);
         const ClerkParams *params = &clerk->params;
         json_object *record = NULL;
 

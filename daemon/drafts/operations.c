@@ -49,7 +49,7 @@ static json_object *describe(int draft, json_object *record) {
 }
 
 int clerk_list(Clerk *clerk, _unused_ Error *error) {
-        _cleanup_json_ json_object *records = store_list(clerk->all);
+        _cleanup_json_ json_object *records = store_list(clerk->all, NULL);
         json_object *list = json_new_array();
 
         for (size_t i = 0; i < json_length(records); i++) {

@@ -49,11 +49,17 @@ static int oldest_first(const void *one, const void *other) {
         return (first > second) - (first < second);
 }
 
-static json_object *list_records(int parent, const char *folder, const char *file, const char *key) {
+/* If there is one whose name is `wanted`, the others are not read. */
+static json_object *list_records(int parent, const char *folder, const char *file, const char *key,
+                                 const char *wanted) {
         _cleanup_strings_ StringList names = {};
         json_object *list = json_new_array();
 
         (void) directory_list(parent, folder, &names);
+        if (wanted && *wanted != '.' && strings_contain(&names, wanted)) {
+                strings_done(&names);
+                strings_add(&names, wanted);
+        }
         FOREACH_LIST(name, &names) {
                 _cleanup_free_ char *path = xasprintf("%s/%s/%s", folder, *name, file);
                 json_object *record = NULL;
@@ -75,12 +81,12 @@ static json_object *list_records(int parent, const char *folder, const char *fil
         return list;
 }
 
-json_object *store_list(int all) {
-        return list_records(all, ".", "draft.json", "session");
+json_object *store_list(int all, const char *id) {
+        return list_records(all, ".", "draft.json", "session", id);
 }
 
 json_object *store_list_snapshots(int draft) {
-        return list_records(draft, "snapshots", "snapshot.json", "snapshot");
+        return list_records(draft, "snapshots", "snapshot.json", "snapshot", NULL);
 }
 
 int store_stage(int all, const char *id) {

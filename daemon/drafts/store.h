@@ -30,8 +30,8 @@ int record_read(int folder, const char *path, json_object **ret);
 int record_write(int folder, const char *name, json_object *record);
 
 /* The records of the drafts in `all`, or of a draft's snapshots, oldest first. One that cannot be read has
- * only its id or name, and `unreadable`. */
-json_object *store_list(int all);
+ * only its id or name, and `unreadable`. If `id` is a draft's, only that one is listed. */
+json_object *store_list(int all, const char *id);
 json_object *store_list_snapshots(int draft);
 
 /* Makes, opens and locks the folder in which a draft is put together; and gives it its record and its name.

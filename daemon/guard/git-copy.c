@@ -48,40 +48,40 @@ int git_copy_install(int model_folder, const char *model_name, int to_folder, co
 
 /* The lock goes when the session's last copy of the descriptor does. A session that drops it early only
  * gets less of its text installed. */
-int git_copy_open(GitCopy *stand_in, int real, int flags) {
+int git_copy_open(GitCopy *copy, int real, int flags) {
         struct stat status;
 
-        *stand_in = (GitCopy){ memfd_create("git", MFD_CLOEXEC), real };
-        if (stand_in->memory < 0 || fstat(real, &status) < 0)
+        *copy = (GitCopy){ memfd_create("git", MFD_CLOEXEC), real };
+        if (copy->memory < 0 || fstat(real, &status) < 0)
                 return -errno;
 
         _cleanup_close_ int fd =
-                open(fd_path(stand_in->memory).text, (flags & (O_ACCMODE | O_APPEND)) | O_CLOEXEC);
+                open(fd_path(copy->memory).text, (flags & (O_ACCMODE | O_APPEND)) | O_CLOEXEC);
         if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fchmod(fd, status.st_mode & ACCESSPERMS) < 0)
                 return -errno;
         return TAKE_FD(fd);
 }
 
-bool git_copy_is_closed(const GitCopy *stand_in) {
-        return flock(stand_in->memory, LOCK_EX | LOCK_NB) == 0;
+bool git_copy_is_closed(const GitCopy *copy) {
+        return flock(copy->memory, LOCK_EX | LOCK_NB) == 0;
 }
 
-int git_copy_commit(const GitCopy *stand_in, const char *text, size_t length) {
+int git_copy_commit(const GitCopy *copy, const char *text, size_t length) {
         struct stat model;
 
-        if (fstat(stand_in->memory, &model) < 0 || ftruncate(stand_in->real, 0) < 0 ||
-            lseek(stand_in->real, 0, SEEK_SET) < 0)
+        if (fstat(copy->memory, &model) < 0 || ftruncate(copy->real, 0) < 0 ||
+            lseek(copy->real, 0, SEEK_SET) < 0)
                 return -errno;
 
-        int r = fd_write_all(stand_in->real, text, length);
+        int r = fd_write_all(copy->real, text, length);
         /* Part of a vetted text is not vetted. */
         if (r < 0)
-                return ftruncate(stand_in->real, 0) < 0 ? -errno : r;
-        copy_attributes(&model, stand_in->real);
+                return ftruncate(copy->real, 0) < 0 ? -errno : r;
+        copy_attributes(&model, copy->real);
         return 0;
 }
 
-void git_copy_done(GitCopy *stand_in) {
-        closep(&stand_in->memory);
-        closep(&stand_in->real);
+void git_copy_done(GitCopy *copy) {
+        closep(&copy->memory);
+        closep(&copy->real);
 }

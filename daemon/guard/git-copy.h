@@ -21,8 +21,8 @@ typedef struct GitCopy {
 } GitCopy;
 
 /* Takes `real` over. Returns the descriptor for the session, opened with `flags`. */
-int git_copy_open(GitCopy *stand_in, int real, int flags);
-bool git_copy_is_closed(const GitCopy *stand_in);
+int git_copy_open(GitCopy *copy, int real, int flags);
+bool git_copy_is_closed(const GitCopy *copy);
 /* Gives the real file this text, and the mode and times that the session has left on the stand-in. */
-int git_copy_commit(const GitCopy *stand_in, const char *text, size_t length);
-void git_copy_done(GitCopy *stand_in);
+int git_copy_commit(const GitCopy *copy, const char *text, size_t length);
+void git_copy_done(GitCopy *copy);

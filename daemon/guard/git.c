@@ -20,7 +20,7 @@
 
 /* A file that the session has open, whose content is vetted once it is closed. */
 typedef struct Held {
-        GitCopy stand_in;
+        GitCopy copy;
         GitRole role;
         char *path;
         pid_t pid;
@@ -183,7 +183,7 @@ static int open_real(const Target *target, GitRole role, mode_t mode) {
 /* What an open file will hold is not known yet, so the session gets a stand-in. */
 static Answer hold(const Call *call, const Target *target, GitRole role, int flags, mode_t mode) {
         Git *git = call->guard->git;
-        GitCopy stand_in;
+        GitCopy copy;
 
         if (git->count == HELD_MAX)
                 return -ENFILE;
@@ -192,16 +192,16 @@ static Answer hold(const Call *call, const Target *target, GitRole role, int fla
         if (real < 0)
                 return real;
 
-        _cleanup_close_ int fd = git_copy_open(&stand_in, real, flags);
+        _cleanup_close_ int fd = git_copy_open(&copy, real, flags);
         Answer answer = fd < 0 ? fd : call_answer_fd(call, fd, flags & O_CLOEXEC);
         if (answer != ANSWER_GIVEN) {
-                git_copy_done(&stand_in);
+                git_copy_done(&copy);
                 if (target->file < 0)
                         unlinkat(target->parent, target->name, 0);
                 return answer;
         }
         git->held[git->count++] =
-                (Held){ stand_in, role, xstrdup(target->path), caller_pid(call), target->file < 0 };
+                (Held){ copy, role, xstrdup(target->path), caller_pid(call), target->file < 0 };
         records_change(call->guard->records, target->file < 0 ? CHANGE_CREATED : CHANGE_MODIFIED,
                        target->path, NULL);
         return answer;
@@ -229,7 +229,7 @@ static int read_whole(int fd, char **ret, size_t *ret_length) {
 static void remove_placeholder(const Held *held) {
         struct stat ours, named;
 
-        if (held->created && held->role == GIT_ROLE_DOT_GIT && fstat(held->stand_in.real, &ours) == 0 &&
+        if (held->created && held->role == GIT_ROLE_DOT_GIT && fstat(held->copy.real, &ours) == 0 &&
             lstat(held->path, &named) == 0 && ours.st_dev == named.st_dev && ours.st_ino == named.st_ino)
                 unlink(held->path);
 }
@@ -237,7 +237,7 @@ static void remove_placeholder(const Held *held) {
 /* A pointer is judged by where it is, and its folder may have moved since it was opened. */
 static bool is_in_place(const Held *held) {
         char path[PATH_MAX];
-        ssize_t length = readlink(fd_path(held->stand_in.real).text, path, sizeof(path));
+        ssize_t length = readlink(fd_path(held->copy.real).text, path, sizeof(path));
 
         return length == (ssize_t) strlen(held->path) && memcmp(path, held->path, (size_t) length) == 0;
 }
@@ -247,9 +247,9 @@ static void install(const Guard *guard, const Held *held) {
         Draft draft = { held->role, held->path };
         Objection objection = {};
 
-        int r = read_whole(held->stand_in.memory, &text, &draft.length);
+        int r = read_whole(held->copy.memory, &text, &draft.length);
         if (r >= 0)
-                r = read_whole(held->stand_in.real, &former, &draft.former_length);
+                r = read_whole(held->copy.real, &former, &draft.former_length);
         draft.text = text;
         draft.former = former;
         if (r >= 0 && !is_in_place(held))
@@ -258,7 +258,7 @@ static void install(const Guard *guard, const Held *held) {
                 r = git_vet_draft(guard->setup.rules, &draft, &objection);
         /* Rewriting commondir would leave it empty for a moment, while git reads it. */
         if (r >= 0 && held->role != GIT_ROLE_COMMON)
-                r = git_copy_commit(&held->stand_in, text, draft.length);
+                r = git_copy_commit(&held->copy, text, draft.length);
         if (r >= 0)
                 return;
         if (!*objection.reason) {
@@ -276,12 +276,12 @@ int git_tend(Guard *guard) {
         for (size_t i = 0; i < git->count;) {
                 Held *held = &git->held[i];
 
-                if (!git_copy_is_closed(&held->stand_in)) {
+                if (!git_copy_is_closed(&held->copy)) {
                         i++;
                         continue;
                 }
                 install(guard, held);
-                git_copy_done(&held->stand_in);
+                git_copy_done(&held->copy);
                 free(held->path);
                 *held = git->held[--git->count];
         }

@@ -192,9 +192,10 @@ static bool is_awake(const Warden *warden) {
 int rehearsal_check(Warden *warden, Error *error) {
         if (!warden->rehearsal.active)
                 return 0;
-        if (!rehearsal_possible(warden) || !same_home(warden) || !same_account(warden) ||
-            !same_policy(warden) || !has_caches(warden) || !same_files(warden) || !undisturbed(warden) ||
-            !is_awake(warden))
+        /* The command is prepared while the scout works. */
+        if (!rehearsal_possible(warden) || !same_home(warden) || warden_hand_over(warden, error) < 0 ||
+            !same_account(warden) || !same_policy(warden) || !has_caches(warden) || !same_files(warden) ||
+            !undisturbed(warden) || !is_awake(warden))
                 return stale(error);
         closep(&warden->rehearsal.host_mounts);
         closep(&warden->rehearsal.own_mounts);

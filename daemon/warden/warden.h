@@ -122,6 +122,8 @@ void limits_notice_in_guest(Warden *warden, json_object *notice);
 
 /* watch.c */
 void warden_watch(Warden *warden);
+/* Has the keeper prepare the main command, unless that is done. Only warden_watch() lets it run. */
+int warden_hand_over(Warden *warden, Error *error);
 void warden_record(Warden *warden, json_object *record);
 /* SIGTERM now and SIGKILL after the grace. The first reason stays. */
 void warden_stop(Warden *warden, const char *reason, uint64_t grace_ms);

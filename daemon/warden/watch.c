@@ -213,11 +213,20 @@ static void on_terminate(_unused_ evutil_socket_t number, _unused_ short what, v
         warden_stop(argument, "shutdown", DEFAULT_GRACE_MS);
 }
 
+int warden_hand_over(Warden *warden, Error *error) {
+        static const LinkHandlers keeper = { on_keeper_line, on_keeper_closed };
+
+        if (warden->keeper.handlers)
+                return 0;
+        link_open(&warden->keeper, warden->events, warden->keeper_fd, &keeper);
+        return warden->request.argv.count > 0 ? jobs_start_main(warden, &warden->request, error) : 0;
+}
+
 /* This process lies outside every quota, so it keeps no more of a request than it needs. */
 static void launch(Warden *warden) {
         Error error;
 
-        if (warden->request.argv.count > 0 && jobs_start_main(warden, &warden->request, &error) < 0)
+        if (warden_hand_over(warden, &error) < 0)
                 warden_fail(warden, &error);
         request_shrink(&warden->request);
         json_object_put(TAKE_PTR(warden->order));
@@ -226,8 +235,7 @@ static void launch(Warden *warden) {
 }
 
 void warden_watch(Warden *warden) {
-        static const LinkHandlers guard = { on_guard_line, on_guard_closed },
-                                  keeper = { on_keeper_line, on_keeper_closed };
+        static const LinkHandlers guard = { on_guard_line, on_guard_closed };
         struct event_base *events = warden->events;
 
         warden->escalation = must(evtimer_new(events, escalate, warden));
@@ -235,7 +243,7 @@ void warden_watch(Warden *warden) {
         event_add(must(evsignal_new(events, SIGTERM, on_terminate, warden)), NULL);
         control_open(warden, WARDEN_LINK_FD);
         link_open(&warden->guard, events, warden->guard_fd, &guard);
-        link_open(&warden->keeper, events, warden->keeper_fd, &keeper);
+
         event_add(must(event_new(events, warden->alarms, EV_READ | EV_PERSIST, on_alarm, warden)), NULL);
         if (!backend_has_guest(warden->policy))
                 set_deadline(warden);

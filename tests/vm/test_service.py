@@ -32,8 +32,13 @@ def ending(user, session=None):
     return events(user.log(session), "exit")[0]
 
 
+def cgroups_of(running):
+    """Unlike rglob(), this bears another session's cgroup going meanwhile."""
+    return [Path(top) for top, _, _ in os.walk(SESSIONS_CGROUP) if Path(top).name == running.session]
+
+
 def cgroup_of(running):
-    cgroup, = SESSIONS_CGROUP.rglob(running.session)
+    cgroup, = cgroups_of(running)
     return cgroup
 
 
@@ -91,7 +96,7 @@ def test_logs_are_closed_after_everything_was_killed_at_once(service, alice):
     assert running.wait(patience()) == 125
     alice.run("true").ok()
     assert ending(alice, running.session)["reason"] == "lost"
-    assert not list(SESSIONS_CGROUP.rglob(running.session))
+    assert not cgroups_of(running)
 
 
 def test_the_watchdog_replaces_only_a_daemon_that_hangs(service, alice):
