@@ -29,7 +29,7 @@ static int exec_in_session(const Flags *flags, Error *error) {
         if (!flags->session || flags->operands.count == 0)
                 return error_set(error, ERROR_INVALID,
                                  "exec needs a session and a command, as in `sbxctl exec SESSION make`");
-        stand_in_connect_early(&stand_in);
+        stand_in_connect(&stand_in);
         launch_describe_command(&flags->operands, params);
         if (flags->timeout)
                 json_set_text(params, "timeout", flags->timeout);

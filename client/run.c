@@ -14,7 +14,7 @@ static int run_session(const Flags *flags, Error *error) {
                         error, ERROR_INVALID,
                         "run needs a command, as in `sbxctl run make` or `sbxctl run -c 'make && make check'`");
 
-        stand_in_connect_early(&stand_in);
+        stand_in_connect(&stand_in);
 
         int r = launch_describe_session(flags, params, error);
         if (r >= 0)

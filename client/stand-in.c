@@ -18,8 +18,8 @@ void stand_in_done(StandIn *self) {
         sbx_close(self->connection);
 }
 
-void stand_in_connect_early(StandIn *self) {
-        (void) sbx_connect(NULL, &self->connection, &(SbxError){});
+void stand_in_connect(StandIn *self) {
+        self->connected = sbx_connect(NULL, &self->connection, &self->unconnected);
 }
 
 static int describe_streams(StandIn *self, json_object *params, SbxFds *fds, Error *error) {
@@ -109,14 +109,12 @@ static int64_t send_request(StandIn *self, const char *method, json_object *para
 
 static int start(StandIn *self, const char *method, json_object *params, Error *error) {
         SbxFds fds = {};
-        SbxError cause;
 
         int r = describe_streams(self, params, &fds, error);
         if (r < 0)
                 return r;
-        r = self->connection ? 0 : sbx_connect(NULL, &self->connection, &cause);
-        if (r < 0)
-                return error_from_library(error, r, &cause);
+        if (self->connected < 0)
+                return error_from_library(error, self->connected, &self->unconnected);
         r = job_begin(&self->job, &self->relay, error);
         if (r < 0)
                 return r;

@@ -8,8 +8,10 @@
 #include "client/waiter.h"
 
 typedef struct StandIn {
-        SbxConnection *connection; /* closing it ends the command */
-        SbxMessage started;        /* the daemon's answer */
+        SbxConnection *connection;
+        int connected;        /* the result of trying */
+        SbxError unconnected; /* closing it ends the command */
+        SbxMessage started;   /* the daemon's answer */
         int audit_fd;
         Terminal terminal;
         Streams streams;
@@ -21,8 +23,10 @@ typedef struct StandIn {
 
 #define STAND_IN_EMPTY \
         ((StandIn){ .audit_fd = -EBADF, .terminal = { -EBADF, -EBADF }, .streams = STREAMS_EMPTY })
-/* Lets the daemon learn who is calling while the request is written. A failure is left to stand_in_run(). */
-void stand_in_connect_early(StandIn *self);
+
+/* This comes first, so that the daemon learns who is calling while the request is written. A failure is left
+ * for stand_in_run() to report. */
+void stand_in_connect(StandIn *self);
 void stand_in_done(StandIn *self);
 
 /* `method` is session.run or session.exec. Adds the streams to `params`. Returns once the command has ended,
