@@ -1,4 +1,4 @@
-"""The microVM on KVM. It loads a kernel module, so only `make test-kvm` names this file, in a test machine."""
+"""The microVM on KVM. It loads a kernel module, so only `make test-kvm` runs it, in a test machine."""
 
 import os
 import subprocess

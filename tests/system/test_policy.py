@@ -54,7 +54,8 @@ def test_each_option_stands_for_its_key(alice):
                     "proxy": "http://proxy.example:3128"},
         "env": {"keep": ["CI"], "drop": [], "set": {"A": "b=c"}},
         "limits": {"memory": "1536M", "cpus": 0.5, "pids": 99, "timeout": "90m"},
-        "syscalls": {"allow": [], "deny": []}, "devices": ["gpu"], "backend": "native", "approval": "auto", "auto_approve": []}
+        "syscalls": {"allow": [], "deny": []}, "devices": ["gpu"], "backend": "native",
+        "approval": "auto", "auto_approve": []}
 
 
 @pytest.mark.heavy

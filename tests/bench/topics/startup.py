@@ -99,7 +99,8 @@ def measure(bench, alice):
     bench.compare("start to exit of `true`", "ms", contenders(alice, one_start, ["true"]),
                   rounds=51, against="bubblewrap", target=at_most(0.8))
     bench.compare("the same, as the first command in a folder", "ms",
-                  contenders(alice, first_start, ["true"]), rounds=31, against="bubblewrap", target=at_most(1.5))
+                  contenders(alice, first_start, ["true"]),
+                  rounds=31, against="bubblewrap", target=at_most(1.5))
     bench.compare("the same, with no pause between runs", "ms", contenders(alice, in_a_row, ["true"]),
                   rounds=9, against="bubblewrap")
     bench.compare("200 runs, 8 at once", "runs/s", contenders(alice, starts_a_second, ["true"]),
