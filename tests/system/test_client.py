@@ -11,6 +11,8 @@ import pytest
 from harness import CHECKOUT, SBXCTL, events, parse_log, wait_until
 from internet import Attempts
 
+pytestmark = pytest.mark.heavy
+
 GREETING, REFUSED = "hello from", "connect EACCES"
 
 
@@ -81,7 +83,6 @@ def test_nothing_is_sent_to_a_server_that_is_not_root(alice, bob):
     assert server.finish().out == "b''\n"
 
 
-@pytest.mark.heavy
 def test_a_signal_ends_a_client_whose_daemon_never_answers(root):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(root.path("mute")))
@@ -213,7 +214,6 @@ def test_doctor_shows_every_check_and_the_fix_for_each_that_fails(alice):
         assert check["ok"] or f"fix: {check['fix']}" in text
 
 
-@pytest.mark.heavy
 def test_doctor_warns_where_the_kernel_allows_fewer_sessions_than_the_quota(alice, daemons):
     with open("/proc/sys/fs/fanotify/max_user_groups") as setting:
         groups = int(setting.read())

@@ -7,6 +7,8 @@ import pytest
 
 from harness import CHECKOUT, SBXCTL, TEAM, events, wait_until
 
+pytestmark = pytest.mark.heavy
+
 
 def sessions_quota(user):
     with user.connect() as rpc:
@@ -27,7 +29,6 @@ def test_check_config_accepts_a_file_as_people_save_it(daemons):
     assert not daemon.socket.exists() and not daemon.state_dir.exists()
 
 
-@pytest.mark.heavy
 def test_the_manual_has_every_option_and_quota_and_its_examples_are_valid(daemons, alice):
     options, rules = ((CHECKOUT / f"man/sandboxd.{page}.scd").read_text() for page in ("8", "json.5"))
     daemon = daemons(start=False)

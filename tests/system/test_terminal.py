@@ -12,6 +12,8 @@ from harness import SBXCTL, events, is_alive, wait_until
 from internet import attempt
 from screen import PROMPT, screens
 
+pytestmark = pytest.mark.heavy
+
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 GREETING, REFUSED = "hello from", "connect EACCES"
 
