@@ -12,7 +12,7 @@ json_object *rehearsal_script(const User *user, json_object *assign, json_object
 /* Returns the link to the warden that has rehearsed this script, or -ENOENT. */
 int rehearsal_take(User *user, json_object *script, char id[static SESSION_ID_LENGTH + 1]);
 
-/* A session with this script has started, and says that it could have been rehearsed. */
+/* A session with this script has ended. Any sooner, a rehearsal would take CPU time from its command. */
 void rehearsal_note(Server *server, User *user, json_object *script);
 /* Starts the one that is due, if any. That is much work, so it should not compete with a start. */
 void rehearsal_start(User *user);

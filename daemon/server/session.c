@@ -38,6 +38,8 @@ static void end(Session *session, json_object *ending, const Error *refusal, boo
         session->user->ending++;
         sweeper_notice(session->server->sweeper, session->user->uid);
         session->user->starting -= !session->summary;
+        if (session->summary && session->script)
+                rehearsal_note(session->server, session->user, session->script);
         server_refill_soon(session->server);
         connections_reconsider(session->user);
         connections_forget(session->server, session->id);
@@ -144,9 +146,8 @@ static void on_started(Session *session, json_object *message, FdList *fds) {
         session->summary = json_object_get(summary);
         session->cache = (ino_t) json_get_int(message, "cache", 0);
         session->user->starting--;
-        if (session->script && json_get_bool(message, "repeatable"))
-                rehearsal_note(session->server, session->user, session->script);
-        json_object_put(TAKE_PTR(session->script));
+        if (!json_get_bool(message, "repeatable"))
+                json_object_put(TAKE_PTR(session->script));
         server_refill_soon(session->server);
         connections_reconsider(session->user);
         if (!session->name && json_get_string(summary, "name"))

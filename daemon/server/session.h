@@ -14,7 +14,7 @@ struct Session {
         json_object *job_state, *requests;
         ino_t cache; /* the folder of its tool caches */
         bool paused, stopped;
-        json_object *script; /* for a rehearsal of one like it, until it has started */
+        json_object *script; /* for a rehearsal of one like it; NULL if there can be none */
         json_object *ending; /* NULL until it has ended */
         TAILQ_ENTRY(Session) next;
 

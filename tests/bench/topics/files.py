@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+import time
 
 from frame import at_most, sandboxed, stopwatch
 from harness import BIN
@@ -79,9 +80,14 @@ def start(bench, alice):
     alice.workspace = alice.mkdir("~/large")
     plant(alice, ".", HIDDEN_AMONG, "", suffixes=("c", "h", "txt", "key", "pem"))
     os.sync()
+
+    def first_start(*flags):
+        """No two requests are alike, so neither contender has a session built ahead."""
+        time.sleep(0.05)
+        return stopwatch(alice, sandboxed(["true"], "-e", f"NOW={time.monotonic_ns()}", *flags))
     bench.compare(f"start-up over {HIDDEN_AMONG:,} files, 20,000 of them hidden", "ms", {
-        "no pattern": lambda: stopwatch(alice, sandboxed(["true"])),
-        "ten hide patterns": lambda: stopwatch(alice, sandboxed(["true"], *HIDE)),
+        "no pattern": first_start,
+        "ten hide patterns": lambda: first_start(*HIDE),
     }, 51, at_most(5), difference=True)
 
 
