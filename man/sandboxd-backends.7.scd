@@ -103,43 +103,43 @@ namespace, and QEMU with the same kernel and a minimal process 1.
 :[ *Target*
 |  gvisor: start to exit of true
 :  runsc run
-:  163 ms
-:  159 ms
-:  0.97
+:  141 ms
+:  121 ms
+:  0.86
 :  1.3
 |  microvm, emulated: the same
 :  bare QEMU
-:  2188 ms
-:  2460 ms
-:  1.12
+:  2272 ms
+:  2338 ms
+:  1.03
 :  1.3
 |  gvisor: exec of true
 :  native
-:  4.8 ms
-:  30 ms
-:  6.2
+:  3.4 ms
+:  18 ms
+:  5.4
 :  none
 |  gvisor: compiling one C file
 :  native
-:  99 ms
-:  311 ms
-:  3.2
+:  109 ms
+:  326 ms
+:  3.0
 :  none
 |  gvisor: grep -r, 2,000 files
 :  native
-:  34 ms
-:  704 ms
-:  21
+:  40 ms
+:  944 ms
+:  24
 :  none
 |  gvisor: 100 MiB through stdout
 :  native
-:  40 ms
-:  1739 ms
-:  44
+:  46 ms
+:  1547 ms
+:  34
 :  none
 
-These are from an x86-64 virtual machine with two cores and Linux 7.3, under a load
-of about 3, with Debian 12's runsc. Not measured: the microVM
+These are from an idle x86-64 virtual machine with two cores and Linux 7.3, with
+Debian 12's runsc. Not measured: the microVM
 on KVM, which has run only nested in an emulated machine; work inside a microVM;
 and either guest's network throughput and idle memory. Neither has run on arm64.
 
@@ -151,7 +151,8 @@ A policy with *devices* is refused.
 
 Each command has a stand-in on the host, which relays its streams and signals and
 ends as it does. The pid and the pidfd that a client gets are the stand-in's.
-SIGSTOP does not pass through it: use *sbxctl pause*. Streams are pipes, so a
+SIGSTOP does not pass through it: use *sbxctl pause*. If a command is stopped and
+ends within microseconds of that, its stand-in can stay stopped. Streams are pipes, so a
 command cannot seek in them, and its stdin is read ahead, as by *ssh*(1). What a
 background process prints after its command has ended is discarded.
 

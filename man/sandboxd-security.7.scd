@@ -114,6 +114,10 @@ with subordinate uids has each of them again for connections, though only if
 *allow_confined* lets those in. A user cannot signal or trace their sessions'
 wardens, but can lower their priority.
 
+A session that was built ahead (*sandboxd-performance*(7)) is up to 2 seconds
+old. Its check does not notice that swap was turned on meanwhile, or that a
+change of mode has opened the way to a second mount of the host's _/proc_.
+
 ## Callers
 
 A caller in another namespace or root folder, or with no_new_privs or a seccomp

@@ -100,9 +100,9 @@ def measure(bench, alice):
                   rounds=51, against="bubblewrap", target=at_most(0.8))
     bench.compare("the same, as the first command in a folder", "ms",
                   contenders(alice, first_start, ["true"]),
-                  rounds=31, against="bubblewrap", target=at_most(1.5))
+                  rounds=31, against="bubblewrap", target=at_most(0.8))
     bench.compare("the same, with no pause between runs", "ms", contenders(alice, in_a_row, ["true"]),
-                  rounds=9, against="bubblewrap")
+                  rounds=9, against="bubblewrap", target=at_most(0.8))
     bench.compare("200 runs, 8 at once", "runs/s", contenders(alice, starts_a_second, ["true"]),
                   rounds=3, against="bubblewrap", target=at_least(1))
     title = f"PSS of each of {IDLE_SESSIONS} idle sandboxes"
