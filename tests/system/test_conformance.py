@@ -283,6 +283,7 @@ def test_a_shell_inside_controls_its_jobs(guest):
         screen.type("\x1a")
         screen.expect(f"(?s)Stopped.*{PROMPT}")
         screen.enter("fg")
+        screen.expect("exec cat")  # until then the shell has its own modes, in which Enter ends no line
         screen.type("twice\r")
         screen.expect("(?s)twice.*twice")
         screen.type("\x03")
