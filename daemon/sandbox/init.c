@@ -268,7 +268,6 @@ static const struct {
         { "give up root inside", drop_root },
         { "restrict the guard's files", restrict_files },
         { "report to the warden", report_built },
-
         { "start the keeper", start_keeper },
         { "become the guard", become_guard },
         { "take the listener", take_listener },

@@ -103,7 +103,6 @@ typedef struct Orders {
 } Orders;
 
 static int write_orders(const Call *call, const Rules *rules, Orders *orders, Error *error) {
-
         json_set_bool(orders->assign, "lasting", is_lasting(call));
         json_set(orders->assign, "caller", caller_to_json(&call->connection->peer.caller));
         json_set_int(orders->assign, "memory", (int64_t) rules->quota.memory);

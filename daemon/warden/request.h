@@ -13,7 +13,6 @@ typedef enum RequestKind {
 
 typedef struct Request {
         StringList argv, environment;
-
         char *cwd, *caller_cwd, *workspace;
         int64_t umask;
         uint64_t timeout_ms, idle_ms;

@@ -104,7 +104,6 @@ static int configure_network(Warden *warden, Error *error) {
 
 static int send_plan(Warden *warden, Error *error) {
         Request *request = &warden->request;
-
         _cleanup_json_ json_object *plan = message_new("plan");
         FdList fds = {}; /* they stay the request's */
 
