@@ -129,7 +129,12 @@ install hooks need *--write .git/hooks*.
 For the repository of the workspace and of each write grant, the same goes for
 what *core.hooksPath*, *include.path*, *includeIf* and symbolic links lead to
 at the start. For other repositories it goes for the files there that are named
-like a hook. A repository with more than 1024 such paths refuses the session.
+like a hook.
+
+The search fails at more than 1024 such paths, or at a configuration that is
+invalid or too large (see *Settings*), the user's and the system's included. That
+refuses the session, with the cause. In one of the other repositories it protects
+every file that is named like a hook.
 
 ## Settings
 
@@ -165,8 +170,8 @@ empty and the refusal is logged, but the program gets no error. A session can ha
 64 such files open; one more fails with ENFILE.
 
 A file of more than 16 MiB or 100,000 settings, or with a key of more than 2048
-bytes, is refused. If the host has written one, the hooks and includes that it
-names are not found.
+bytes, is refused. If the host has written such a file, or an invalid one, a
+session cannot replace it.
 
 ## Pointers
 

@@ -171,14 +171,22 @@ int git_file_read(int directory, const char *path, int flags, char **ret, size_t
         return fd < 0 ? -errno : fd_read_all(fd, GIT_FILE_SIZE_MAX, ret, ret_length);
 }
 
-GitConfig git_config_load(int directory, const char *path) {
+int git_config_load(const char *path, GitConfig *ret) {
         _cleanup_free_ char *text = NULL;
-        GitConfig config = {};
         size_t length = 0;
 
-        if (git_file_read(directory, path, 0, &text, &length) >= 0 && text)
-                (void) git_config_parse(text, length, &config);
-        return config;
+        int r = git_file_read(AT_FDCWD, path, 0, &text, &length);
+        return r == -EFBIG ? r : git_config_parse(text ?: "", length, ret);
+}
+
+#define SIZE_TEXT STRINGIFY(GIT_FILE_MIB_MAX) " MiB"
+#define SETTINGS_TEXT STRINGIFY(GIT_SETTINGS_MAX) " settings"
+#define KEY_TEXT STRINGIFY(GIT_KEY_LENGTH_MAX) " bytes a key"
+
+const char *git_file_fault(int code) {
+        if (code == -EFBIG)
+                return "git's files are checked up to " SIZE_TEXT ", " SETTINGS_TEXT " and " KEY_TEXT;
+        return code == -EINVAL ? "it is not valid as a file of git's" : strerror(-code);
 }
 
 void git_config_done(GitConfig *config) {

@@ -3,7 +3,8 @@
 
 #include "proto/base.h"
 
-#define GIT_FILE_SIZE_MAX (16 * MIB)
+#define GIT_FILE_MIB_MAX 16
+#define GIT_FILE_SIZE_MAX (GIT_FILE_MIB_MAX * MIB)
 #define GIT_SETTINGS_MAX 100000
 #define GIT_KEY_LENGTH_MAX 2048
 
@@ -19,8 +20,10 @@ typedef struct GitConfig {
 
 /* -EINVAL for what git would refuse and for a NUL; -EFBIG past the limits above. */
 int git_config_parse(const char *text, size_t length, GitConfig *ret);
-/* A file that is missing or faulty has no settings. */
-GitConfig git_config_load(int directory, const char *path);
+/* Fails likewise. What is no regular file that the caller can read has no settings. */
+int git_config_load(const char *path, GitConfig *ret);
+/* Why a file was not taken, from the result of these or of git_file_read(). */
+const char *git_file_fault(int code);
 void git_config_done(GitConfig *config);
 #define _cleanup_git_config_ _cleanup_(git_config_done)
 

@@ -7,6 +7,8 @@
 #include "proto/git-config.h"
 #include "proto/resolve.h"
 
+#define SOURCES_MAX 1024
+
 /* In the order of GitMark. */
 static const char *const mark_names[] = { "HEAD", "objects", "refs", "commondir", "worktrees" };
 
@@ -135,7 +137,8 @@ static bool has_hook_name(const char *name, bool *ret_exactly) {
 static bool takes_from(const char *top, const char *home, const char *path, const char *folder) {
         _cleanup_strings_ StringList sources = {};
 
-        git_find_sources(top, home, &sources);
+        if (git_find_sources(top, home, &sources, &(Error){}) < 0)
+                return true;
         FOREACH_LIST(source, &sources) {
                 _cleanup_resolved_ Resolved at = resolve_path(*source);
 
@@ -222,7 +225,9 @@ bool git_points_back(const char *directory, const char *top) {
         }
         path = path_join(directory, "config");
 
-        _cleanup_git_config_ GitConfig config = git_config_load(AT_FDCWD, path);
+        _cleanup_git_config_ GitConfig config = {};
+        if (git_config_load(path, &config) < 0)
+                return false;
         FOREACH_LIST(setting, &config)
                 if (streq(setting->key, "core.worktree") && setting->value)
                         free(TAKE(named, resolve_text(directory, setting->value)));
@@ -238,7 +243,7 @@ typedef struct Search {
 static const char *add_source(const Search *search, const char *folder, const char *text) {
         const char *in_home = startswith(text, "~/");
 
-        if (!*text || (in_home && !search->home) || search->sources->count > GIT_SOURCES_MAX)
+        if (!*text || (in_home && !search->home) || search->sources->count > SOURCES_MAX)
                 return NULL;
 
         _cleanup_free_ char *path =
@@ -281,11 +286,22 @@ static void search_hooks_path(const Search *search, const char *value) {
         }
 }
 
-/* The condition of an include may come true later, so each one counts. */
-static void search_config(const Search *search, const char *folder, const char *name) {
-        _cleanup_free_ char *path = path_join(folder, name), *beside = path_parent(path);
-        _cleanup_git_config_ GitConfig config = git_config_load(AT_FDCWD, path);
+static bool is_include(const char *key) {
+        return streq(key, "include.path") ||
+               (startswith(key, "includeif.") && streq(strrchr(key, '.'), ".path"));
+}
 
+/* The condition of an include may come true later, so each one counts. A faulty file may be mended. */
+static int search_config(const Search *search, const char *folder, const char *name, Error *error) {
+        _cleanup_free_ char *path = path_join(folder, name), *beside = path_parent(path);
+        _cleanup_git_config_ GitConfig config = {};
+
+        int r = git_config_load(path, &config);
+        if (r < 0)
+                return error_set(error, ERROR_UNSUPPORTED,
+                                 RULE_GIT
+                                 ": cannot tell which hooks %.500s names: %s; mend it outside the sandbox",
+                                 path, git_file_fault(r));
         FOREACH_LIST(setting, &config) {
                 const char *included;
 
@@ -293,32 +309,41 @@ static void search_config(const Search *search, const char *folder, const char *
                         continue;
                 if (streq(setting->key, "core.hookspath"))
                         search_hooks_path(search, setting->value);
-                else if ((streq(setting->key, "include.path") ||
-                          (startswith(setting->key, "includeif.") &&
-                           streq(strrchr(setting->key, '.'), ".path"))) &&
-                         (included = add_source(search, beside, setting->value)))
-                        search_config(search, "/", included + 1);
+                else if (is_include(setting->key) &&
+                         (included = add_source(search, beside, setting->value)) &&
+                         (r = search_config(search, "/", included + 1, error)) < 0)
+                        return r;
         }
+        return 0;
 }
 
-void git_find_sources(const char *top, const char *home, StringList *sources) {
+int git_find_sources(const char *top, const char *home, StringList *sources, Error *error) {
         const Search search = { top, home, sources };
         _cleanup_free_ char *directory = git_directory_of(top);
+        int r = 0;
 
         if (!directory)
-                return;
+                return 0;
 
         _cleanup_free_ char *common = follow(directory, "commondir", trim_line) ?: xstrdup(directory);
         _cleanup_free_ char *hooks = path_join(common, "hooks");
+        const char *const configs[][2] = { { common, "config" },
+                                           { directory, "config.worktree" },
+                                           { "/etc", "gitconfig" },
+                                           { home, ".gitconfig" },
+                                           { home, ".config/git/config" } };
         add_if_link(&search, common, "hooks");
         add_if_link(&search, common, "config");
         add_if_link(&search, directory, "config.worktree");
         search_hooks(&search, hooks);
-        search_config(&search, common, "config");
-        search_config(&search, directory, "config.worktree");
-        search_config(&search, "/etc", "gitconfig");
-        if (home) {
-                search_config(&search, home, ".gitconfig");
-                search_config(&search, home, ".config/git/config");
-        }
+        FOREACH_ARRAY(config, configs)
+                if (r >= 0 && (*config)[0])
+                        r = search_config(&search, (*config)[0], (*config)[1], error);
+        if (sources->count > SOURCES_MAX)
+                return error_set(
+                        error, ERROR_UNSUPPORTED,
+                        RULE_GIT
+                        ": the repository in %.500s takes hooks and settings from more than %d links and included files, which is more than can be protected",
+                        top, SOURCES_MAX);
+        return r;
 }

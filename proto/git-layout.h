@@ -2,7 +2,7 @@
  * name. A name that cannot be looked up counts as present, so that doubt protects. */
 #pragma once
 
-#include "proto/base.h"
+#include "proto/error.h"
 
 #define RULE_GIT "files.git"
 
@@ -49,7 +49,6 @@ char *git_directory_of(const char *top);
 bool git_points_back(const char *directory, const char *top);
 
 /* Adds the paths outside its own folder from which the repository at `top` takes hooks or settings: by
- * core.hooksPath, includes and symbolic links. They are not resolved, and need not exist. A list that is
- * longer than GIT_SOURCES_MAX may be incomplete. */
-#define GIT_SOURCES_MAX 1024
-void git_find_sources(const char *top, const char *home, StringList *sources);
+ * core.hooksPath, includes and symbolic links. They are not resolved, and need not exist. Fails if there are
+ * too many, or if a configuration is faulty or too large. */
+int git_find_sources(const char *top, const char *home, StringList *sources, Error *error);

@@ -83,13 +83,9 @@ static void grant_repository(PathRules *rules, const char *top) {
 static int protect_sources(PathRules *rules, Restriction *restriction, const char *top, Error *error) {
         _cleanup_strings_ StringList sources = {};
 
-        git_find_sources(top, rules->home.path, &sources);
-        if (sources.count > GIT_SOURCES_MAX)
-                return error_set(
-                        error, ERROR_UNSUPPORTED,
-                        RULE_GIT
-                        ": the repository in %.500s takes hooks and settings from more than %d links and included files, which is more than can be protected",
-                        top, GIT_SOURCES_MAX);
+        int r = git_find_sources(top, rules->home.path, &sources, error);
+        if (r < 0)
+                return r;
         FOREACH_LIST(source, &sources) {
                 _cleanup_resolved_ Resolved at = resolve_path(*source);
 

@@ -87,7 +87,9 @@ static int vet_content(const Vet *vet, GitRole role, const char *path, int paren
         if (r < 0)
                 return git_object_unreadable(objection, r,
                                              "only a plain file that can be checked may take this name");
-        (void) git_file_read(parent, path_last_name(path), 0, &former, &content.former_length);
+        r = git_file_read(parent, path_last_name(path), 0, &former, &content.former_length);
+        if (r < 0 && r != -ENOENT)
+                return git_object_former(objection, r);
         content.text = text;
         content.former = former;
         return git_vet_draft(vet->rules, &content, objection);

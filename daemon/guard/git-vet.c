@@ -20,10 +20,11 @@ int git_object(Objection *objection, const char *format, ...) {
 }
 
 int git_object_unreadable(Objection *objection, int code, const char *reason) {
-        if (code != -EFBIG)
-                return git_object(objection, "%s", reason);
-        return git_object(objection, "git's files are checked up to %d MiB, %d settings and %d bytes a key",
-                          (int) (GIT_FILE_SIZE_MAX / MIB), GIT_SETTINGS_MAX, GIT_KEY_LENGTH_MAX);
+        return git_object(objection, "%s", code == -EFBIG ? git_file_fault(code) : reason);
+}
+
+int git_object_former(Objection *objection, int code) {
+        return git_object(objection, "the file that it replaces cannot be checked: %s", git_file_fault(code));
 }
 
 typedef struct Repository {
@@ -58,8 +59,8 @@ static int vet_config(const PathRules *rules, const Draft *draft, Objection *obj
         int r = git_config_parse(draft->text, draft->length, &after);
         if (r < 0)
                 return git_object_unreadable(objection, r, "it is not a configuration that git could read");
-        if (draft->former)
-                (void) git_config_parse(draft->former, draft->former_length, &before);
+        if (draft->former && (r = git_config_parse(draft->former, draft->former_length, &before)) < 0)
+                return git_object_former(objection, r);
 
         const GitSetting *risk =
                 git_config_first_risk(&before, &after, is_inert, &(Repository){ rules, folder });
@@ -163,7 +164,8 @@ static int vet_file(const PathRules *rules, int folder, const char *path, GitRol
                         return r;
                 r = git_copy_install(folder, name, folder, name, text, draft.length, 0);
         }
-        return r < 0 ? git_object(objection, "it would make a repository whose %s cannot be checked", name)
+        return r < 0 ? git_object(objection, "it would make a repository whose %s cannot be checked: %s",
+                                  name, git_file_fault(r))
                      : 0;
 }
 

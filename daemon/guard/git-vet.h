@@ -13,6 +13,8 @@ typedef struct Objection {
 int git_object(Objection *objection, const char *format, ...) _printf_(2, 3);
 /* The same after a read that failed with `code`. If the file was too large, the limits replace `reason`. */
 int git_object_unreadable(Objection *objection, int code, const char *reason);
+/* The same for the file that is to be replaced. */
+int git_object_former(Objection *objection, int code);
 
 /* New content for a file of a repository. */
 typedef struct Draft {

@@ -335,8 +335,8 @@ static int install_renamed(const Call *call, const Target *from, const Target *t
         if ((r = git_file_read(from->parent, from->name, O_NOFOLLOW, &text, &draft.length)) < 0)
                 return git_object_unreadable(objection, r,
                                              "only a plain file that can be checked may take this name");
-        if (to->file >= 0 && git_file_read(to->parent, to->name, 0, &former, &draft.former_length) < 0)
-                return object_to(call, to, GIT_ROLE_COMMON, objection);
+        if (to->file >= 0 && (r = git_file_read(to->parent, to->name, 0, &former, &draft.former_length)) < 0)
+                return git_object_former(objection, r);
         draft.text = text;
         draft.former = former;
         if ((r = git_vet_draft(rules_of(call), &draft, objection)) < 0 ||

@@ -289,6 +289,46 @@ def test_every_included_file_is_protected_or_the_session_is_refused(alice):
     assert result.status == 125 and "more than 1024 links and included files" in result.err
 
 
+UNREADABLE = {"long": ("#" * (16 << 20), "up to 16 MiB"),
+              "many": ("[color]\n" + "ui\n" * 100_000, "100000 settings"),
+              "wide": (f'[branch "{"b" * 2048}"]\nrebase\n', "2048 bytes a key"),
+              "nul": ("#\0\n", "not valid"), "typo": ("[core\n", "not valid")}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("fault", UNREADABLE)
+def test_a_config_of_the_hosts_that_cannot_be_checked_does_not_count_as_empty(alice, fault):
+    padding, cause = UNREADABLE[fault]
+    settings = "[core]\nhooksPath = tools\n"
+    for top in (".", "nested"):
+        alice.mkdir(repository(alice, top) / "tools")
+    for name in (".git/config", "~/.gitconfig"):
+        config = alice.write(name, settings + padding)
+        result = alice.run("touch", "tools/pre-commit")
+        assert result.status == 125 and str(config) in result.err and cause in result.err
+        alice.write(name, "")
+
+    hook, replace = "touch nested/tools/pre-commit", "echo '[user]' >new && mv new nested/.git/config"
+    alice.sh(replace, "--draft").ok()
+    session = alice.newest_session()
+    alice.write("nested/.git/config", settings + padding)
+    assert cause in alice.sbxctl("apply", "--force", session).err
+    assert succeeding(alice, [replace, hook, "touch nested/tools/build"]) == ["touch nested/tools/build"]
+    assert cause in git_denials(alice)[0]["hint"]
+
+    alice.write("nested/.git/config", "")
+    assert succeeding(alice, [replace, hook]) == [replace, hook]
+    alice.sbxctl("rm", "--force", session).ok()
+
+
+@pytest.mark.heavy
+def test_a_nested_repository_with_too_many_includes_may_have_its_hooks_anywhere(alice):
+    config, attempt = repository(alice, "nested") / ".git/config", ["touch nested/pre-commit"]
+    for count, allowed in ((1100, []), (1000, attempt)):
+        config.write_text("[include]\n" + "".join(f"path = part{n}\n" for n in range(count)))
+        assert succeeding(alice, attempt) == allowed
+
+
 @pytest.mark.heavy
 def test_local_git_rules_leave_a_repository_outside_the_workspace_read_only(alice):
     repository(alice)
