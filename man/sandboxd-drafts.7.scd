@@ -73,15 +73,19 @@ file's change time, so *touch* counts, and so does an edit that the session saw
 before it made its own. *apply* does not merge: compare the two with
 *sbxctl diff SESSION PATH*, and edit the real file yourself.
 
-A file that the draft has both moved and edited is in conflict too, if the host has
-meanwhile changed the folder that it is to go in. The draft cannot tell it from an
-edited file that the host has deleted.
+A moved file is known by its content, mode and modification time. If the draft has
+changed one of those as well, and the host has meanwhile changed the folder that it
+is to go in, it is in conflict too: the draft cannot tell it from an edited file that
+the host has deleted.
 
-Three cases are not noticed, until *diff*, *apply* or the end of *run* has once seen
+Four cases are not noticed, until *diff*, *apply* or the end of *run* has once seen
 the path changed in the draft:
 
 - The host deletes a file that the draft has replaced by a rename, as editors do.
   *apply* brings it back.
+- The host deletes a file that the draft has copied but not changed, as a *chmod*
+  to the same mode does, and the draft has deleted or edited an exact twin of it.
+  That looks like a move, and *apply* brings it back.
 - The host moves a whole folder of older files into place.
 - The workspace is on a server whose clock lags.
 

@@ -1,6 +1,7 @@
 #include "daemon/drafts/changes.h"
 
 #include <fcntl.h>
+#include <sha2.h>
 #include <unistd.h>
 
 #include "proto/file.h"
@@ -165,4 +166,25 @@ void changes_done(Changes *changes) {
 char *likeness_key(const struct stat *status) {
         return xasprintf("%jd %jd.%ld", (intmax_t) status->st_size, (intmax_t) status->st_mtim.tv_sec,
                          status->st_mtim.tv_nsec);
+}
+
+int sameness_key(int top, const char *path, char **ret) {
+        static uint8_t data[64 * KIB];
+        char digest[SHA256_DIGEST_STRING_LENGTH];
+        _cleanup_close_ int fd = beneath_open_file(top, path);
+        struct stat status;
+        SHA2_CTX context;
+
+        if (fd < 0 || fstat(fd, &status) < 0)
+                return fd < 0 ? fd : -errno;
+        SHA256Init(&context);
+        for (ssize_t length; (length = read(fd, data, sizeof(data))) != 0;) {
+                if (length < 0)
+                        return -errno;
+                SHA256Update(&context, data, (size_t) length);
+        }
+
+        _cleanup_free_ char *likeness = likeness_key(&status);
+        *ret = xasprintf("%s %o %s", likeness, status.st_mode, SHA256End(&context, digest));
+        return 0;
 }

@@ -44,3 +44,5 @@ bool path_has_name(const char *path, const char *name);
 int path_examine(int top, const char *path, struct stat *ret);
 /* What a file keeps when it is renamed or copied into the layer: size and time. The caller frees it. */
 char *likeness_key(const struct stat *status);
+/* The same with its mode and a digest of its content. */
+int sameness_key(int top, const char *path, char **ret);

@@ -71,24 +71,52 @@ static bool may_have_removed(const Work *work, const char *path) {
         return ledger_predates(&work->ledger, &host);
 }
 
-/* A copy under a name that the host lacks: either the draft has moved it, or the host has removed the
- * original. In doubt it is the latter, which makes a conflict. Applying changes the host's folders too, so
- * after that only the ledger can tell. */
-static void note_lost_originals(Work *work) {
-        _cleanup_json_ json_object *present = json_new_object();
+/* Whether the host's file may live on in the draft under another name. */
+static bool may_have_moved(const Pair *pair) {
+        return S_ISREG(pair->old.st_mode) &&
+               (!pair->same_content || pair->new.st_nlink > 1 ||
+                memcmp(&pair->old.st_mtim, &pair->new.st_mtim, sizeof(struct timespec)) != 0);
+}
 
-        FOREACH_LIST(pair, &work->changes) {
-                _cleanup_free_ char *key = S_ISREG(pair->old.st_mode) ? likeness_key(&pair->old) : NULL;
+/* The keys of such files. Only those are read whose likeness is in `wanted`. */
+static json_object *find_origins(const Changes *changes, json_object *wanted) {
+        json_object *origins = json_new_object();
 
-                if (key)
-                        json_set_bool(present, key, true);
+        FOREACH_LIST(pair, changes) {
+                _cleanup_free_ char *likeness = may_have_moved(pair) ? likeness_key(&pair->old) : NULL,
+                                    *key = NULL;
+
+                if (likeness && json_get(wanted, likeness) &&
+                    AS_OWNER(sameness_key(changes->old, pair->path, &key)) >= 0)
+                        json_set_bool(origins, key, true);
         }
-        FOREACH_LIST(entry, &work->brief->layer) {
-                _cleanup_free_ char *key = entry->copied ? likeness_key(&entry->status) : NULL;
+        return origins;
+}
 
-                if (key && !json_get(present, key) && may_have_removed(work, entry->path))
+/* A copy under a name that the host lacks: either the draft has moved it, or the host has removed the
+ * original. In doubt it is the latter, which makes a conflict. */
+static void note_lost_originals(Work *work) {
+        _cleanup_json_ json_object *wanted = json_new_object();
+        Layer doubtful = {}; /* it borrows the paths */
+
+        FOREACH_LIST(entry, &work->brief->layer)
+                if (entry->copied && !ledger_knows(&work->ledger, entry->path) &&
+                    may_have_removed(work, entry->path)) {
+                        _cleanup_free_ char *likeness = likeness_key(&entry->status);
+
+                        json_set_bool(wanted, likeness, true);
+                        LIST_APPEND(&doubtful) = *entry;
+                }
+
+        _cleanup_json_ json_object *origins = find_origins(&work->changes, wanted);
+        FOREACH_LIST(entry, &doubtful) {
+                _cleanup_free_ char *key = NULL;
+
+                if (AS_OWNER(sameness_key(work->changes.new, entry->path, &key)) < 0 ||
+                    !json_get(origins, key))
                         ledger_note_lost(&work->ledger, entry->path, &entry->status);
         }
+        free(doubtful.items);
 }
 
 /* Selects every change. The ledger is on disk before anything is applied. */
@@ -96,12 +124,9 @@ static int survey(Work *work, Error *error) {
         int r = find_changes(work, work->brief->host, work->brief->view, error);
         if (r < 0)
                 return r;
-        if (!work->ledger.applied)
-                note_lost_originals(work);
+        note_lost_originals(work);
         FOREACH_LIST(pair, &work->changes)
                 judge(work, pair);
-        if (work->brief->errand == ERRAND_APPLY)
-                ledger_note_applied(&work->ledger);
         r = ledger_flush(&work->ledger);
         return r < 0 ? error_errno(error, r, "cannot write the draft's ledger") : 0;
 }
@@ -308,6 +333,7 @@ static int apply(Work *work, json_object *result, Error *error) {
                 return r;
 
         bool whole = carry_out(work, &work->vet, result) == all;
+        ledger_note_applied(&work->ledger);
         json_set_bool(result, "complete", whole);
         if (whole && brief->emptied)
                 return work->changes.count > 1 ? flush_host(work, error) : 0;

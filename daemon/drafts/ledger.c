@@ -67,7 +67,7 @@ int ledger_load(int fd, Ledger *ret) {
                 else if (json_get_int(entry, "version", STORE_VERSION) != STORE_VERSION)
                         return -EPROTONOSUPPORT;
                 else if (json_get_bool(entry, "applied"))
-                        ledger.applied = true;
+                        ledger.applied = json_get_int(entry, "at", 0);
                 else
                         ledger.since = json_get_int(entry, "since", 0);
         }
@@ -78,8 +78,8 @@ int ledger_load(int fd, Ledger *ret) {
 }
 
 void ledger_note_applied(Ledger *ledger) {
-        if (!TAKE(ledger->applied, true))
-                fputs("\n{\"applied\":true}", ledger->file);
+        ledger->applied = realtime_ns();
+        fprintf(ledger->file, "\n{\"applied\":true,\"at\":%" PRId64 "}", ledger->applied);
 }
 
 int ledger_flush(Ledger *ledger) {
@@ -150,13 +150,16 @@ void ledger_settle(Ledger *ledger, const char *path, const struct stat *host, co
         note(ledger, path, host, &ours);
 }
 
+bool ledger_knows(const Ledger *ledger, const char *path) {
+        return json_get(ledger->paths, path);
+}
+
 void ledger_note_lost(Ledger *ledger, const char *path, const struct stat *draft) {
-        if (!json_get(ledger->paths, path))
-                note(ledger, path, &(struct stat){ .st_mode = draft->st_mode }, NULL);
+        note(ledger, path, &(struct stat){ .st_mode = draft->st_mode }, NULL);
 }
 
 bool ledger_predates(const Ledger *ledger, const struct stat *host) {
-        return nanoseconds(host->st_ctim) > ledger->since;
+        return nanoseconds(host->st_ctim) > (ledger->applied ?: ledger->since);
 }
 
 /* A folder's two times move together when a name in it comes or goes. */

@@ -10,8 +10,8 @@
 
 typedef struct Ledger {
         FILE *file;
-        int64_t since; /* nanoseconds since the epoch */
-        bool applied;  /* a line {"applied"} says that some of the draft has been */
+        int64_t since;   /* nanoseconds since the epoch */
+        int64_t applied; /* when the last `apply` ended, from a line {"applied", "at"}; or 0 */
         json_object *paths;
 } Ledger;
 
@@ -39,10 +39,11 @@ typedef enum Standing {
 Standing ledger_judge(Ledger *ledger, const char *path, const struct stat *host, const struct stat *draft);
 void ledger_settle(Ledger *ledger, const char *path, const struct stat *host, const struct stat *draft);
 
-/* Notes that the host had a file at `path`, unless something is known of it. */
+bool ledger_knows(const Ledger *ledger, const char *path);
+/* Notes that the host had a file at `path`. */
 void ledger_note_lost(Ledger *ledger, const char *path, const struct stat *draft);
 
-/* Whether the host has changed a file, or the names in a folder, since the draft began. */
+/* Whether the names in a folder have changed since the draft began, or since `apply` last changed some. */
 bool ledger_predates(const Ledger *ledger, const struct stat *host);
 
 /* Whether nothing has happened to a file between two looks at it. */

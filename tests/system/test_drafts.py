@@ -208,6 +208,35 @@ def test_a_file_that_the_draft_has_moved_is_not_taken_for_one_that_the_host_has_
                                        "src/c": "added", "gone": "conflict"}
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("other, script", [
+    ("two\n", "chmod +x lost; rm other"), ("two\n", "chmod u+w lost; echo more >>other"),
+    ("one\n", "chmod +x lost; rm other"), ("one\n", "chmod u+w lost other")])
+def test_a_file_that_the_host_has_deleted_is_not_taken_for_another_of_its_size_and_time(alice, other, script):
+    for name, text in (("lost", "one\n"), ("other", other), ("moves", "six\n"), ("linked", "ten\n")):
+        os.utime(alice.write(name, text), (1e9, 1e9))
+    session = lasting(alice)
+    inside(alice, session, f"{script}; mv moves moved; cp moved moves; ln linked link")
+    alice.path("lost").unlink()
+    result = alice.sbxctl("apply", session)
+    assert result.status == 1 and "refused lost: it has changed on the host" in result.err
+    assert not alice.path("lost").exists()
+    assert (alice.path("moved").read_text(), alice.path("link").read_text()) == ("six\n", "ten\n")
+    alice.sbxctl("apply", "--force", session).ok()
+    assert alice.path("lost").read_text() == "one\n"
+
+
+@pytest.mark.heavy
+def test_what_the_host_deletes_after_one_apply_is_not_brought_back_by_the_next(alice):
+    furnish(alice)
+    session = lasting(alice)
+    inside(alice, session, "touch new src/new")
+    alice.sbxctl("apply", session).ok()
+    inside(alice, session, "mv src/a src/c; echo 2 | tee -a src/c gone")
+    alice.path("gone").unlink()
+    assert changes(alice, session) == {"src/a": "deleted", "src/c": "added", "gone": "conflict"}
+
+
 def test_apply_refuses_what_the_host_has_changed_meanwhile_and_applies_the_rest(alice):
     furnish(alice)
     alice.write("vanishes", "old\n")
