@@ -151,10 +151,11 @@ A policy with *devices* is refused.
 
 Each command has a stand-in on the host, which relays its streams and signals and
 ends as it does. The pid and the pidfd that a client gets are the stand-in's.
-SIGSTOP does not pass through it: use *sbxctl pause*. If a command is stopped and
-ends within microseconds of that, its stand-in can stay stopped. Streams are pipes, so a
-command cannot seek in them, and its stdin is read ahead, as by *ssh*(1). What a
-background process prints after its command has ended is discarded.
+SIGSTOP does not pass through it: use *sbxctl pause*. A SIGCONT from the host at
+the instant in which the stand-in stops is lost; another continues the command.
+Streams are pipes, so a command cannot seek in them, and its stdin is read ahead, as
+by *ssh*(1). What a background process prints after its command has ended is
+discarded.
 
 The log has *exec* records for the runtime and for each command, but not for the
 programs that those start. A denial names the runtime's pid. What the guest's

@@ -57,9 +57,9 @@ static int prepare(Policy *policy, json_object *runtimes, Error *error) {
         return 0;
 }
 
-/* QEMU has up to 64 threads for files and one for each CPU, and a stand-in with its leader up to seven. */
+/* QEMU has up to 64 threads for files and one for each CPU, and a stand-in with its helpers up to eight. */
 static uint64_t spare_tasks(uint64_t guest_tasks) {
-        return MIN(guest_tasks, 1024) * 7 + 64 + CPUS_MAX + 16;
+        return MIN(guest_tasks, 1024) * 8 + 64 + CPUS_MAX + 16;
 }
 
 /* Whether the host's own files, read-only, are all that the session has at `path` and beneath it. */

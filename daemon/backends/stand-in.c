@@ -1,6 +1,5 @@
 #include "daemon/backends/stand-in.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -19,6 +18,7 @@
 
 #define EXIT_SANDBOX_FAILED 125
 #define COPIER_STACK (256 * KIB)
+#define WAKE_INTERVAL_MS 10
 
 static bool same_file(int a, int b) {
         struct stat first, second;
@@ -179,12 +179,13 @@ static Note note_for(const StandIn *stand_in, const struct signalfd_siginfo *inf
                        info->ssi_signo };
 }
 
-/* Not passed on: the SIGPIPE for a write of our own, and the SIGCONT that stop() has asked for. */
+/* Not passed on: the SIGPIPE for a write of our own, and what a waker causes. */
 static void forward_signal(const StandIn *stand_in, int signals) {
         struct signalfd_siginfo info;
 
         if (read(signals, &info, sizeof(info)) != sizeof(info) || (pid_t) info.ssi_pid == getpid() ||
-            (info.ssi_signo == SIGCONT && info.ssi_code > 0 && info.ssi_code != SI_KERNEL))
+            (info.ssi_signo == SIGCONT && info.ssi_code == SI_TKILL) ||
+            (info.ssi_signo == SIGCHLD && info.ssi_code > 0))
                 return;
 
         Note note = note_for(stand_in, &info);
@@ -195,23 +196,48 @@ static bool is_stop_signal(int number) {
         return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* A process in the guest can continue or kill the command meanwhile, so news on the lane wakes us. */
-static void stop(int control, int number) {
-        fcntl(control, F_SETOWN, getpid());
-        fcntl(control, F_SETSIG, SIGCONT);
-        fcntl(control, F_SETFL, O_ASYNC);
-        if (poll(&(struct pollfd){ control, POLLIN }, 1, 0) == 0)
+/* A process in the guest can continue or kill the command, so news on the lane must wake the stand-in. Its
+ * stop discards a SIGCONT that comes a moment too soon, so this goes on until it is killed. */
+static void wake_on_news(pid_t sleeper, int control) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == sleeper) {
+                if (poll(&(struct pollfd){ control, POLLIN }, 1, -1) > 0)
+                        tgkill(sleeper, sleeper, SIGCONT);
+                poll(NULL, 0, WAKE_INTERVAL_MS);
+        }
+}
+
+/* Returns false if there is news to attend to first. It does not stop if nothing could wake it. */
+static bool stop(struct pollfd watched[static 2], int number) {
+        pid_t self = getpid(), waker = fork();
+
+        if (waker == 0) {
+                wake_on_news(self, watched[1].fd);
+                _exit(EXIT_SUCCESS);
+        }
+        if (waker < 0)
+                return true;
+
+        bool quiet = poll(watched, 2, 0) == 0;
+        if (quiet)
                 signal_suffer(number);
-        fcntl(control, F_SETFL, 0);
+        kill(waker, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(waker, NULL, 0));
+        return quiet;
 }
 
 /* Returns the command's last status, once the guest has closed the lane. Any bytes make some status. */
 static int follow(const StandIn *stand_in, int signals) {
         struct pollfd watched[] = { { signals, POLLIN }, { stand_in->lanes[COMMAND_CONTROL], POLLIN } };
-        int status = SIGKILL;
+        int status = SIGKILL, due = 0; /* the signal to stop with */
         Note note;
 
-        while (TEMP_FAILURE_RETRY(poll(watched, ELEMENTSOF(watched), -1)) >= 0) {
+        for (int ready;
+             (ready = TEMP_FAILURE_RETRY(poll(watched, ELEMENTSOF(watched), due ? 0 : -1))) >= 0;) {
+                if (ready == 0) {
+                        due = stop(watched, due) ? 0 : due;
+                        continue;
+                }
                 if (watched[0].revents)
                         forward_signal(stand_in, signals);
                 if (!watched[1].revents)
@@ -222,8 +248,7 @@ static int follow(const StandIn *stand_in, int signals) {
                 int heard = (int) (note.value & UINT16_MAX);
                 if (WIFEXITED(heard) || WIFSIGNALED(heard))
                         status = heard;
-                else if (WIFSTOPPED(heard) && is_stop_signal(WSTOPSIG(heard)))
-                        stop(watched[1].fd, WSTOPSIG(heard));
+                due = WIFSTOPPED(heard) && is_stop_signal(WSTOPSIG(heard)) ? WSTOPSIG(heard) : 0;
         }
         return status;
 }
