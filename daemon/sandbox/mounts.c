@@ -31,7 +31,7 @@ static void take_grants(const PlaceList *places, int *mounts) {
         }
 }
 
-/* The only part that has root's rights to files. It uses no path of the caller's. */
+/* The only part that has root's uid for files. It uses no path of the caller's. */
 static void take_own(Sandbox *sandbox, const PlaceList *places, Sources *sources) {
         const Caller *caller = sandbox->caller;
 
@@ -80,6 +80,12 @@ static int mount_place(Tree *tree, const Place *place, int mount, CgroupViews *c
         }
 }
 
+/* A folder that is closed to the caller now may be opened later, by the session itself too. */
+static int cover_kernel_mounts(Tree *tree, const StringList *paths, Error *error) {
+        return identity_use(BUILDING | CAPABILITY(CAP_DAC_READ_SEARCH), error)
+                       ?: kernel_mounts_cover(tree, paths, error) ?: identity_use(BUILDING, error);
+}
+
 int mounts_build(Sandbox *sandbox, Error *error) {
         const PlaceList *places = path_rules_places(sandbox->rules);
         _cleanup_free_ int *mounts = must(calloc(places->count, sizeof(int)));
@@ -99,7 +105,7 @@ int mounts_build(Sandbox *sandbox, Error *error) {
         for (size_t i = 0; r >= 0 && i < places->count; i++)
                 r = mount_place(&tree, &places->items[i], mounts[i], &sources.cgroup, error);
         if (r >= 0)
-                r = kernel_mounts_cover(&tree, &sandbox->kernel_mounts, error);
+                r = cover_kernel_mounts(&tree, &sandbox->kernel_mounts, error);
         if (r >= 0)
                 r = name_files_mount(&tree, users, groups, error);
         return r < 0 ? r : tree_enter(&tree, error);

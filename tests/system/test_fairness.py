@@ -99,6 +99,18 @@ def test_a_second_proc_shows_no_host_process(alice):
         machine.unmount(folder)
 
 
+def test_a_second_proc_stays_covered_when_the_way_to_it_is_opened(alice):
+    folder = alice.mkdir("closed/proc")
+    alice.write("closed/file", "reached\n")
+    machine.mount("proc", folder, "proc")
+    try:
+        folder.parent.chmod(0)
+        assert alice.sh("chmod 755 closed; cat closed/file; ls closed/proc").ok().out == "reached\n"
+        assert alice.host("ls", folder).ok().out
+    finally:
+        machine.unmount(folder)
+
+
 def test_a_session_whose_helpers_are_stopped_can_still_be_ended(alice):
     rpc = alice.connect()
     started = rpc.run(["sleep", "1000"]).result

@@ -153,6 +153,23 @@ def test_a_mount_made_since_a_rehearsal_is_seen(user):
         machine.unmount(point)
 
 
+@pytest.mark.heavy
+def test_a_second_proc_that_was_out_of_reach_in_a_rehearsal_is_covered(user):
+    point = user.mkdir("closed/proc")
+    machine.mount("proc", point, "proc")
+
+    def used():
+        point.parent.chmod(0)
+        rehearse(user)
+        point.parent.chmod(0o755)
+        assert user.run("ls", point).ok().out == "" != user.host("ls", point).ok().out
+        return was_rehearsed(user)
+    try:
+        wait_until(used, "a rehearsal to be used")
+    finally:
+        machine.unmount(point)
+
+
 def test_another_home_gets_a_session_of_its_own(user):
     folder = user.folder()
     user.write(folder / "home/.profile", "old")
