@@ -114,9 +114,8 @@ with subordinate uids has each of them again for connections, though only if
 *allow_confined* lets those in. A user cannot signal or trace their sessions'
 wardens, but can lower their priority.
 
-A session that was built ahead (*sandboxd-performance*(7)) is up to 2 seconds
-old. Its check does not notice that swap was turned on meanwhile, or that a
-change of mode has opened the way to a second mount of the host's _/proc_.
+Whether a memory limit can cover swap is settled when a session starts. On a host
+that does not count swap, a running session can use what is turned on later.
 
 ## Callers
 

@@ -27,12 +27,16 @@ void limits_put_count(const Warden *warden, json_object *object, const char *key
         json_set(object, key, amount < 0 ? NULL : json_object_new_int64(amount));
 }
 
-static int set_limit(const Cgroup *cgroup, Controller controller, uint64_t value, const char *key,
-                     Error *error) {
+static bool has_uncounted_swap(const CgroupTree *tree) {
         struct sysinfo machine = {};
 
+        return !tree->swap && (sysinfo(&machine) < 0 || machine.totalswap > 0);
+}
+
+static int set_limit(const Cgroup *cgroup, Controller controller, uint64_t value, const char *key,
+                     Error *error) {
         if (controller == CONTROLLER_MEMORY && value > 0 && cgroup->tree->tops[controller] &&
-            !cgroup->tree->swap && (sysinfo(&machine) < 0 || machine.totalswap > 0))
+            has_uncounted_swap(cgroup->tree))
                 return error_set(
                         error, ERROR_UNSUPPORTED,
                         "%s cannot be enforced: this host has swap and does not count it; see `sbxctl doctor`",
@@ -102,6 +106,7 @@ static void set_alarm(const Warden *warden, Controller controller) {
 int limits_apply(Warden *warden, Error *error) {
         const Policy *policy = warden->policy;
 
+        warden->uncounted_swap = has_uncounted_swap(&warden->site.cgroups);
         warden->enforced = json_new_array();
         warden->not_enforced = json_new_array();
         if (policy->limits.timeout.value > 0)
@@ -113,6 +118,10 @@ int limits_apply(Warden *warden, Error *error) {
         if (r >= 0)
                 r = apply(warden, CONTROLLER_PIDS, "pids", &policy->limits.pids, spare_tasks(warden), error);
         return r < 0 ? r : apply(warden, CONTROLLER_CPU, "cpus", &policy->limits.cpus, 0, error);
+}
+
+bool limits_are_current(const Warden *warden) {
+        return warden->uncounted_swap == has_uncounted_swap(&warden->site.cgroups);
 }
 
 int limits_count_helpers(Warden *warden, Error *error) {

@@ -194,8 +194,8 @@ int rehearsal_check(Warden *warden, Error *error) {
                 return 0;
         /* The command is prepared while the scout works. */
         if (!rehearsal_possible(warden) || !same_home(warden) || warden_hand_over(warden, error) < 0 ||
-            !same_account(warden) || !same_policy(warden) || !has_caches(warden) || !same_files(warden) ||
-            !undisturbed(warden) || !is_awake(warden))
+            !same_account(warden) || !same_policy(warden) || !has_caches(warden) ||
+            !limits_are_current(warden) || !same_files(warden) || !undisturbed(warden) || !is_awake(warden))
                 return stale(error);
         closep(&warden->rehearsal.host_mounts);
         closep(&warden->rehearsal.own_mounts);

@@ -38,6 +38,7 @@ struct Warden {
         Sandbox sandbox;
         CgroupGrip grip;
         bool has_cgroups;
+        bool uncounted_swap; /* when the limits were set */
         json_object *enforced, *not_enforced;
         Log log;
         json_object *start, *summary; /* the first record until it is logged, and a part of it for listings */
@@ -109,6 +110,8 @@ void rehearsal_finish(const Warden *warden);
 int limits_make_cgroups(Warden *warden, Error *error);
 int limits_set_quota(const Warden *warden, Error *error);
 int limits_apply(Warden *warden, Error *error);
+/* Whether limits_apply() would still come to the same. */
+bool limits_are_current(const Warden *warden);
 int limits_count_helpers(Warden *warden, Error *error);
 /* How many of the cgroup's tasks are ours. */
 int64_t limits_helpers(const Warden *warden);
