@@ -24,7 +24,9 @@ still runs. If it does, its processes stand still during *apply*, *discard*,
 Only the workspace is copy-on-write. Tool caches and paths that *--write* grants
 elsewhere are written directly. A git repository that lies outside the workspace,
 as that of a linked worktree or a subfolder does, is read-only in a draft unless
-*--write* names it. The rules of *sandboxd-files*(7) hold as in any session.
+*--write* names it. So that git finds it from within the draft's file system,
+*GIT_DISCOVERY_ACROSS_FILESYSTEM* is 1 unless you set it. The rules of
+*sandboxd-files*(7) hold as in any session.
 
 # DIFF
 
@@ -81,8 +83,8 @@ the host has deleted.
 Four cases are not noticed, until *diff*, *apply* or the end of *run* has once seen
 the path changed in the draft:
 
-- The host deletes a file that the draft has replaced by a rename, as editors do.
-  *apply* brings it back.
+- The host deletes a file that the draft has replaced by a rename, as editors do,
+  or a folder or symbolic link that the draft has changed. *apply* brings it back.
 - The host deletes a file that the draft has copied but not changed, as a *chmod*
   to the same mode does, and the draft has deleted or edited an exact twin of it.
   That looks like a move, and *apply* brings it back.
@@ -154,6 +156,8 @@ stopped at the next measurement. *diff*, *apply*, *discard* and *rm* still work.
 - A deleted file that a session holds open takes up space outside *quota.drafts*.
 - Changing a file copies the whole of it into the draft, and parts it from its
   other hard links.
+- A file of the host's gets another inode number when the draft first links it. So
+  *git clone* of a repository in the workspace needs *--no-hardlinks*.
 - A patch shows a file of more than 32 MiB as binary.
 - A draft with a path longer than 4095 bytes can only be discarded, and exceeds
   the quota until it is.

@@ -36,6 +36,17 @@ static void add_name(StringList *names, const char *variable) {
         strings_take(names, must(strndup(variable, strcspn(variable, "="))));
 }
 
+/* A draft is a file system of its own, at whose edge git would stop looking for a repository above it. */
+static void let_git_look_above(const Policy *policy, StringList *kept) {
+        static const char name[] = "GIT_DISCOVERY_ACROSS_FILESYSTEM=";
+
+        FOREACH_LIST(variable, kept)
+                if (startswith(*variable, name))
+                        return;
+        if (strongest_match(&policy->env.drop, name, true) != ORIGIN_CEILING)
+                strings_take(kept, xasprintf("%s1", name));
+}
+
 void policy_filter_environment(const Policy *policy, const StringList *environment, StringList *ret,
                                StringList *ret_dropped) {
         StringList kept = {}, dropped = {};
@@ -54,6 +65,8 @@ void policy_filter_environment(const Policy *policy, const StringList *environme
                 else
                         strings_add(&kept, entry->text);
         }
+        if (policy->draft)
+                let_git_look_above(policy, &kept);
         *ret = kept;
         *ret_dropped = dropped;
 }

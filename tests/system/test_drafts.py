@@ -325,7 +325,10 @@ def test_a_repository_above_the_workspace_is_not_written_past_the_draft(alice):
     furnish(alice)
     commit_all(alice)
     script = "echo 2 >>a && git commit -qam second"
-    assert alice.sh(script, "--draft", cwd="src").status != 0
+    assert "Read-only file system" in alice.sh(script, "--draft", cwd="src").err
+    assert alice.sh("echo 2 >>a; git status --short", "--draft", cwd="src").ok().out == " M a\n"
+    bounded = {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "0"}
+    assert alice.sh("git log", "--draft", cwd="src", env=bounded).status == 128
     assert alice.host("git", "log", "--format=%s").out == "first\n"
     alice.sh(script, cwd="src").ok()
     alice.sh("echo 3 >a; echo 3 >../keep", "--draft", "--write", alice.workspace, cwd="src").ok()
