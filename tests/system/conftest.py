@@ -4,10 +4,11 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "internet", "stress")
+pytest.register_assert_rewrite("harness", "internet", "screen", "stress")
 
 from harness import Daemon, User, machine  # noqa: E402
 from internet import small_internet  # noqa: E402
+from screen import screens  # noqa: E402
 
 
 def pytest_configure(config):
@@ -57,6 +58,18 @@ def alice_anywhere(request, alice):
     if request.param == "tmp":
         alice.workspace = alice.folder("/tmp")
     return alice
+
+
+@pytest.fixture
+def new_screen(alice):
+    """Makes terminals of alice's: see screen.py."""
+    with screens(alice) as make:
+        yield make
+
+
+@pytest.fixture
+def screen(new_screen):
+    return new_screen()
 
 
 @pytest.fixture(scope="module")

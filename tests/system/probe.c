@@ -80,11 +80,6 @@ static long try_tcp(char **arguments) {
         return connect_to(SOCK_STREAM, (struct sockaddr *) &address, sizeof(address));
 }
 
-/* Pushes a character into the input of the terminal on stdin, by the ioctl with the given number. */
-static long try_type(char **arguments) {
-        return syscall(seccomp_syscall_resolve_name("ioctl"), STDIN_FILENO, number(arguments[0]), "x");
-}
-
 static long try_allocate(char **arguments) {
         size_t size = (size_t) number(arguments[0]) * MIB;
         char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -144,7 +139,6 @@ static const struct {
         { "signal", 2, try_signal },     /* PID NUMBER */
         { "unix", 1, try_unix },         /* PATH */
         { "tcp", 2, try_tcp },           /* ADDRESS PORT */
-        { "type", 1, try_type },         /* REQUEST */
         { "allocate", 1, try_allocate }, /* MIB */
         { "fork", 1, try_fork },         /* COUNT */
         { "syscall", 1, try_syscall },   /* NAME [ARGUMENT...] */

@@ -13,6 +13,7 @@ from harness import patience, wait_until
 from harness.process import SANITIZER_REPORT
 
 PROMPT = "shell> "
+CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 
 
 class Screen:

@@ -8,19 +8,12 @@ import socket
 import pytest
 
 from harness import SBXCTL, patience, wait_until
-from screen import PROMPT, screens
+from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT
 
-CTRL_C, CTRL_Z, ESCAPE = "\x03", "\x1a", "\x1d"
-
-
-@pytest.fixture
-def new_screen(alice):
-    with screens(alice) as make:
-        yield make
+ESCAPE = "\x1d"
 
 
-def attach(screen, session, user=None):
-    screen.user = user or screen.user
+def attach(screen, session):
     client = screen.start(SBXCTL, "attach", session)
     screen.await_raw()
     return client
@@ -32,8 +25,9 @@ def test_a_shell_is_found_again_with_its_output_after_detaching_and_a_restart(al
     user = alice.on(daemon)
     session = user.lasting("bash", "--norc", env={"PS1": "inner> ", "TERM": "dumb", "HISTFILE": ""})
     first, second = new_screen(), new_screen()
+    first.user = second.user = user
 
-    client = attach(first, session, user)
+    client = attach(first, session)
     first.expect("inner> ")
     first.enter("kept=yes; echo $((6 * 7))")
     first.expect("42")
@@ -42,7 +36,7 @@ def test_a_shell_is_found_again_with_its_output_after_detaching_and_a_restart(al
     assert first.modes() == first.first_modes
 
     second.resize(30, 100)
-    client = attach(second, session, user)
+    client = attach(second, session)
     second.expect(r"42\s+inner> ")
     daemon.stop(signal.SIGKILL)
     second.enter("echo kept=$kept; stty size")
@@ -122,7 +116,7 @@ def test_each_exec_has_a_terminal_and_job_control_of_its_own(alice, new_screen):
     screen.expect(r"back\s+back")
     screen.type(CTRL_C)
     assert screen.status() == 130
-    other.type("\x04")
+    other.type(CTRL_D)
     assert other.status() == 0 and "Stopped" not in other.shown
     assert [entry["state"] for entry in alice.sessions()] == ["running"]
 

@@ -6,15 +6,15 @@ import os
 import re
 import select
 import socket
-from pathlib import Path
 
 import pytest
 
 from harness import CHECKOUT, patience, wait_until
+from harness.process import status_of
+from harness.rpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 
 pytestmark = pytest.mark.heavy
 
-PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
 LINE_MAX = int(re.search(r"CHANNEL_LINE_MAX \((\d+) \* MIB", (CHECKOUT / "proto/channel.h").read_text())[1])
 LINE_MAX <<= 20
 INFO = b'{"jsonrpc":"2.0","id":1,"method":"daemon.info"}'
@@ -186,10 +186,6 @@ def test_clients_that_stall_hold_up_nobody(watched, bob):
     watched.run("true").ok()
 
 
-def resident_kib(pid):
-    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-
-
 def test_refused_requests_do_not_grow_the_daemon(alice, daemons):
     user = alice.on(daemons(env={"ASAN_OPTIONS": "quarantine_size_mb=1"}))
     rpc, ballast = user.connect(), "x" * 100_000
@@ -197,7 +193,7 @@ def test_refused_requests_do_not_grow_the_daemon(alice, daemons):
     def after(rounds):
         for _ in range(rounds):
             assert rpc.run([ballast], umask="bad").error and rpc.call("no.such", {"a": ballast}).error
-        return resident_kib(user.daemon.pid)
+        return int(status_of(user.daemon.pid)["RssAnon"][0])
 
     settled = after(50)
-    assert after(200) - settled < 10_000  # a leak of each would make 40,000
+    assert after(200) - settled < 10_000  # a leak of each would make 40,000 KiB

@@ -8,12 +8,10 @@ import socket
 
 import pytest
 
-from harness import CHECKOUT, SBXCTL, events, parse_log, wait_until
-from internet import Attempts
+from harness import CHECKOUT, SBXCTL, events, parse_log
+from internet import HELLO, REFUSED, Attempts
 
 pytestmark = pytest.mark.heavy
-
-GREETING, REFUSED = "hello from", "connect EACCES"
 
 
 def rows(result):
@@ -206,7 +204,7 @@ def test_a_timeout_is_explained_once_even_when_quiet(alice):
 
 
 def test_doctor_shows_every_check_and_the_fix_for_each_that_fails(alice):
-    checks = alice.sbxctl("doctor", "--json").json()["checks"]
+    checks = alice.checks().values()
     text = alice.sbxctl("doctor").ok().out
     assert checks
     for check in checks:
@@ -218,9 +216,8 @@ def test_doctor_warns_where_the_kernel_allows_fewer_sessions_than_the_quota(alic
     with open("/proc/sys/fs/fanotify/max_user_groups") as setting:
         groups = int(setting.read())
     for quota, ok in (groups, True), (groups + 1, False):
-        user = alice.on(daemons(config={"quota": {"sessions": quota}}))
-        checks = {check["name"]: check for check in user.sbxctl("doctor", "--json").json()["checks"]}
-        assert checks["fanotify-groups"]["ok"] == ok and str(groups) in checks["fanotify-groups"]["detail"]
+        check = alice.on(daemons(config={"quota": {"sessions": quota}})).checks()["fanotify-groups"]
+        assert check["ok"] == ok and str(groups) in check["detail"]
 
 
 def test_requests_are_listed_and_answered_from_another_terminal(alice, bob, internet):
@@ -228,12 +225,12 @@ def test_requests_are_listed_and_answered_from_another_terminal(alice, bob, inte
 
     def waiting():
         session.begin("tcp web.test 25")
-        return wait_until(lambda: alice.sbxctl("requests", "--json").json(), "a request")[0]["id"]
+        return alice.await_request()["id"]
 
     first = waiting()
     assert rows(alice.sbxctl("requests"))[1:] == [[first, session.session, "web.test:25"]]
     assert f"sbxctl approve {first}" in session.process.stderr.readline().decode()
-    assert bob.sbxctl("requests", "--json").json() == []
+    assert bob.requests() == []
     assert bob.sbxctl("approve", first).status == 125
     assert "scope must be" in alice.sbxctl("approve", "--scope", "ever", first).err
     alice.sbxctl("reject", first).ok()
@@ -242,6 +239,6 @@ def test_requests_are_listed_and_answered_from_another_terminal(alice, bob, inte
 
     for options in ([], ["--scope", "always"]):
         alice.sbxctl("approve", *options, waiting()).ok()
-        assert GREETING in session.outcome()
+        assert session.outcome() == HELLO
     assert "web.test:25" in alice.sbxctl("policy", "show").ok().out
     assert re.search(r"connect web.test:25 +the request was rejected", session.finish().err)

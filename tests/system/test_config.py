@@ -105,8 +105,7 @@ def test_a_request_above_the_ceiling_is_refused_by_name_and_defaults_are_clamped
                          ("network.host_ports", {"network": {"host_ports": [5432]}})]:
         kind, message = refusal(alice, policy)
         assert kind == "above_ceiling" and rule in message
-    result = alice.run("--memory", "1G", "true")
-    assert result.status == 125 and "limits.memory" in result.err
+    assert "limits.memory" in alice.refusal("--memory", "1G")
 
     alice.run("--memory", "256M", "--allow", "git.corp.example:443", "true").ok()
     alice.run("true").ok()

@@ -4,7 +4,6 @@ Each attempt is harmless if it succeeds, and is aimed at something that the test
 """
 
 import contextlib
-import json
 import os
 import platform
 import shutil
@@ -16,12 +15,10 @@ from pathlib import Path
 import pytest
 
 from harness import PROBE, SBXCTL, SECRET, TEAM_GID, denials
+from harness.process import parse_status, status_of
 
 NAMESPACES = ("mnt", "pid", "net", "ipc", "uts", "cgroup")
-
-
-def status_fields(text):
-    return {name: value.split() for name, _, value in (line.partition(":") for line in text.splitlines())}
+PTRACE_SEIZE = 0x4206
 
 
 def test_a_session_has_namespaces_of_its_own_but_no_user_namespace(alice):
@@ -46,10 +43,9 @@ def test_a_signal_to_the_process_group_stays_inside(alice):
 
 
 def test_the_sessions_own_helpers_are_out_of_its_reach(alice):
-    ptrace_seize = 0x4206
     tried = [each for pid in (1, 2) for each in (
         f"read /proc/{pid}/mem", f"read /proc/{pid}/environ", f"read /proc/{pid}/fd", f"read /proc/{pid}/exe",
-        f"syscall ptrace {ptrace_seize} {pid} 0 0")]
+        f"syscall ptrace {PTRACE_SEIZE} {pid} 0 0")]
     assert alice.succeeding([*tried, "read /proc/$$/environ"]) == ["read /proc/$$/environ"]
 
 
@@ -65,9 +61,9 @@ def test_a_caller_cannot_stop_trace_or_limit_the_warden(alice):
     running = alice.start()
     pid = alice.daemon.warden(alice.sessions()[0]["pid"])
     tried = [f"signal {pid} 0", f"read /proc/{pid}/mem", f"syscall prlimit64 {pid} 0 0 0",
-             f"syscall ptrace {0x4206} {pid} 0 0", f"signal {running.pid} 0"]
+             f"syscall ptrace {PTRACE_SEIZE} {pid} 0 0", f"signal {running.pid} 0"]
     assert alice.succeeding(tried, outside=True) == tried[-1:]
-    warden = status_fields(Path(f"/proc/{pid}/status").read_text())
+    warden = status_of(pid)
     assert "0" not in warden["Uid"] and int(warden["CapPrm"][0], 16) == 0
 
 
@@ -147,7 +143,7 @@ def test_a_socket_is_taken_as_a_stream_only_if_it_leads_to_one_peer(alice):
 
 
 def test_the_command_is_the_caller_with_no_privileges(alice):
-    fields = status_fields(alice.run("cat", "/proc/self/status").ok().out)
+    fields = parse_status(alice.run("cat", "/proc/self/status").ok().out)
     assert (fields["Uid"], fields["Gid"]) == ([str(alice.uid)] * 4, [str(alice.gid)] * 4)
     assert fields["Groups"] == [str(TEAM_GID)]
     assert {int(fields[f"Cap{kind}"][0], 16) for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {0}
@@ -206,11 +202,10 @@ def test_only_ordinary_kinds_of_socket_can_be_made(alice):
 
 
 def test_a_policy_adds_and_removes_system_calls(alice):
-    calls = {"allow": ["process_madvise"], "deny": ["getpriority"]}
-    policy = alice.write("~/calls.json", json.dumps({"syscalls": calls}))
+    flags = alice.policy(syscalls={"allow": ["process_madvise"], "deny": ["getpriority"]})
     tried = ["syscall process_madvise -1 0 0 0 -1", "syscall getpriority 0 0"]
     outside, usual = alice.probes(tried, outside=True), alice.probes(tried)
-    changed = alice.probes(tried, "-p", policy)
+    changed = alice.probes(tried, *flags)
     assert [usual[each] == outside[each] for each in tried] == [False, True]
     assert [changed[each] == outside[each] for each in tried] == [True, False]
     assert {each["target"]: each["rule"] for each in denials(alice.log())} == {"getpriority": "syscalls.deny"}

@@ -1,7 +1,5 @@
 """Devices that a policy lists. Every node here is /dev/zero under another name, in a /dev of the test's."""
 
-import contextlib
-import json
 import os
 import stat
 import tempfile
@@ -24,24 +22,14 @@ def make_node(path, mode=0o666, group=0):
 @pytest.fixture(autouse=True)
 def own_dev():
     assert machine.MARK.exists(), "this covers /dev: only on the throw-away machine"
-    folder = Path(tempfile.mkdtemp(dir="/srv"))
-    with contextlib.ExitStack() as stack:
-        machine.mount("tmpfs", folder, "tmpfs", options="mode=755")
-        stack.callback(machine.unmount, folder)
+    with machine.tmpfs(Path(tempfile.mkdtemp(dir="/srv")), options="mode=755") as folder:
         for name in ("null", "zero", "urandom"):
             os.mknod(folder / name, stat.S_IFCHR, os.stat(f"/dev/{name}").st_rdev)
             os.chmod(folder / name, 0o666)
         make_node(folder / "listed")
         make_node(folder / "other")
-        machine.mount(folder, "/dev", flags=machine.MS_BIND)
-        stack.callback(machine.unmount, "/dev")
-        yield
-
-
-def refusal(user, *flags):
-    result = user.run(*flags, "touch", "ran")
-    assert result.status == 125 and not user.path("ran").exists()
-    return result.err
+        with machine.mounted(folder, "/dev", flags=machine.MS_BIND):
+            yield
 
 
 def test_a_listed_device_opens_and_an_unlisted_one_is_absent(alice):
@@ -50,7 +38,7 @@ def test_a_listed_device_opens_and_an_unlisted_one_is_absent(alice):
     assert result.out == " 00 00 00\n" and "No such file" in result.err
     assert not denials(alice.log())
 
-    result = alice.sh("true <>/dev/listed; true")
+    assert "not in devices   allow with: --device /dev/listed" in alice.sh("true <>/dev/listed; true").err
     alice.python("import os\nfor path in '/dev/listed', '/dev/dri/card0', '/dev/shm/a/b', '/dev/pts/9':\n"
                  "    try: os.open(path, os.O_RDWR)\n"
                  "    except FileNotFoundError: continue\n"
@@ -58,7 +46,6 @@ def test_a_listed_device_opens_and_an_unlisted_one_is_absent(alice):
     assert [(r["kind"], r["target"], r["rule"], r["hint"]) for r in denials(alice.log())] == [
         ("device", "/dev/listed", "devices", "--device /dev/listed"),
         ("device", "/dev/dri/card0", "devices", "--device gpu")]
-    assert "not in devices   allow with: --device /dev/listed" in result.err
 
 
 def test_a_device_serves_a_lasting_session_and_its_node_cannot_be_changed(root):
@@ -74,24 +61,17 @@ def test_the_callers_own_permissions_hold(alice, bob):
     make_node("/dev/readable", 0o644)
     tried = ["read /dev/team", "write /dev/team", "read /dev/readable", "write /dev/readable"]
     assert alice.succeeding(tried, "--device", "/dev/team", "--device", "/dev/readable") == tried[:3]
-    assert "may not open it outside the sandbox" in refusal(bob, "--device", "/dev/team")
+    assert "may not open it outside the sandbox" in bob.refusal("--device", "/dev/team")
 
 
 def test_a_node_outside_dev_opens_only_if_it_is_listed_and_opens_on_the_host(alice):
-    folder = alice.folder()
-    for name, flags in (("live", 0), ("inert", os.ST_NODEV)):
-        (folder / name).mkdir()
-        machine.mount("tmpfs", folder / name, "tmpfs", flags)
-        make_node(folder / name / "node")
-    live, inert = (f"write {folder}/{name}/node" for name in ("live", "inert"))
-    try:
-        listed = ("--device", folder / "live", "--device", folder / "inert")
-        assert alice.succeeding([live, inert], *listed) == [live]
-        assert alice.succeeding([live]) == []
-        assert [record["target"] for record in denials(alice.log(), "device")] == [f"{folder}/live/node"]
-    finally:
-        machine.unmount(folder / "live")
-        machine.unmount(folder / "inert")
+    with machine.tmpfs(alice.folder()) as live, machine.tmpfs(alice.folder(), os.ST_NODEV) as inert:
+        for folder in live, inert:
+            make_node(folder / "node")
+        tried = [f"write {live}/node", f"write {inert}/node"]
+        assert alice.succeeding(tried, "--device", live, "--device", inert) == tried[:1]
+        assert alice.succeeding(tried[:1]) == []
+        assert [record["target"] for record in denials(alice.log(), "device")] == [f"{live}/node"]
 
 
 @pytest.mark.heavy
@@ -103,7 +83,7 @@ def test_gpu_stands_for_the_nodes_that_are_present_and_open_to_the_caller(alice,
     make_node("/dev/dri/card0", 0o600)
     assert alice.succeeding(tried, "--device", "gpu") == tried[:-2]
     assert alice.succeeding(tried) == []
-    assert "may not open" in refusal(bob, "--device", "gpu")
+    assert "may not open" in bob.refusal("--device", "gpu")
 
 
 @pytest.mark.heavy
@@ -114,17 +94,17 @@ def test_the_systems_links_are_followed_and_no_others(alice):
     for entry in ("/dev/by-id/name", "/dev/by-id"):
         assert alice.succeeding(tried, "--device", entry) == tried[:2]
     alice.host("ln", "-s", "/dev/listed", "link").ok()
-    assert "name the device itself" in refusal(alice, "--device", alice.path("link"))
+    assert "name the device itself" in alice.refusal("--device", alice.path("link"))
 
 
 @pytest.mark.heavy
 def test_a_wrong_entry_is_refused_with_the_reason(alice):
-    assert "No such file" in refusal(alice, "--device", "/dev/nonesuch")
-    assert "not a device" in refusal(alice, "--device", "/etc/passwd")
-    assert "files.hide covers it" in refusal(alice, "--device", "/dev/listed", "--hide", "/dev/listed")
-    assert "use --device" in refusal(alice, "--write", "/dev/listed")
-    alice.write("some.json", json.dumps({"devices": ["/dev/nonesuch", "/dev/null", "/dev/listed"]}))
-    assert alice.probe("write", "/dev/listed", flags=["-p", "some.json"]) == "ok"
+    assert "No such file" in alice.refusal("--device", "/dev/nonesuch")
+    assert "not a device" in alice.refusal("--device", "/etc/passwd")
+    assert "files.hide covers it" in alice.refusal("--device", "/dev/listed", "--hide", "/dev/listed")
+    assert "use --device" in alice.refusal("--write", "/dev/listed")
+    flags = alice.policy(devices=["/dev/nonesuch", "/dev/null", "/dev/listed"])
+    assert alice.probe("write", "/dev/listed", flags=flags) == "ok"
 
 
 @pytest.mark.heavy
@@ -137,4 +117,4 @@ def test_the_ceiling_bounds_devices(alice, bob, daemons):
     for entry in ("gpu", GPU[0]):
         assert alice.probe("write", GPU[0], flags=["--device", entry]) == "ok"
     for user, entry in ((bob, "gpu"), (bob, GPU[0]), (bob, "/dev"), (alice, "/dev/listed")):
-        assert "where ceiling.devices is" in refusal(user, "--device", entry)
+        assert "where ceiling.devices is" in user.refusal("--device", entry)

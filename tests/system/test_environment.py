@@ -48,14 +48,14 @@ def test_strict_keeps_a_short_list(alice):
 
 @pytest.mark.heavy
 def test_a_policy_drops_more(alice):
-    alice.write("p.json", '{"env": {"drop": ["c*"], "keep": ["CI"]}}')
-    assert inside(alice, "-p", "p.json").keys() & ORDINARY.keys() == ORDINARY.keys() - {"CFLAGS"}
+    flags = alice.policy(env={"drop": ["c*"], "keep": ["CI"]})
+    assert inside(alice, *flags).keys() & ORDINARY.keys() == ORDINARY.keys() - {"CFLAGS"}
 
 
 @pytest.mark.heavy
 def test_the_daemon_scrubs_for_every_client(alice):
     with alice.connect() as rpc:
-        session = rpc.run(["/bin/sh", "-c", "env >seen"], env={**SECRETS, "CI": "1"}).result["session"]
-        assert rpc.call("session.wait", {"session": session}).result["exit_code"] == 0
+        started = rpc.run(["/bin/sh", "-c", "env >seen"], env={**SECRETS, "CI": "1"})
+        assert rpc.wait(started)["exit_code"] == 0
     seen = alice.path("seen").read_text()
     assert "CI=1\n" in seen and SECRET not in seen

@@ -23,6 +23,7 @@ KIB, MIB, PAGE = 1 << 10, 1 << 20, resource.getpagesize()
 WITNESS = witness.Witness()
 KINDS = {"plain": [], "elaborate": ["--draft", "--hide", "**/.env", "--allow", "web.test"]}
 MANY_RULES = [word for number in range(1000) for word in ("--protect", f"{number:0200}")]
+DISK = "size=32m,nr_inodes=8192"
 SPARES = "sandboxd-spawn", "sandboxd-warden"
 
 NO_DESCRIPTORS = "[Tt]oo many open files"
@@ -87,8 +88,7 @@ def trial(alice):
         daemon = EnclosedDaemon(env={"ASAN_OPTIONS": "detect_leaks=0"})
         for folder in daemon.state_dir, daemon.run_dir:
             folder.mkdir()
-            machine.mount("tmpfs", folder, "tmpfs", options="size=32m,nr_inodes=8192,mode=755")
-            stack.callback(machine.unmount, folder)
+            stack.enter_context(machine.tmpfs(folder, options=f"{DISK},mode=755"))
         stack.callback(daemon.close)
         yield Trial(alice.on(daemon.start()))
 
@@ -210,7 +210,7 @@ def test_the_disk_runs_out(trial, folder, unit):
         wait_until(lambda: not os.listdir(trial.daemon.state_dir / "open"), "the last session to go")
         wait_until(resize, "the file system to shrink")
         yield
-        machine.mount("none", folder, flags=machine.MS_REMOUNT, options="size=32m,nr_inodes=8192")
+        machine.mount("none", folder, flags=machine.MS_REMOUNT, options=DISK)
 
     for flags in KINDS.values():
         trial.sweep(NO_SPACE, range(100), limited, "run", *flags)

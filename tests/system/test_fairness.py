@@ -4,19 +4,14 @@ import json
 import os
 import signal
 import socket
-from pathlib import Path
 
 import pytest
 
-from harness import denials, descendants, machine, wait_until
-from harness.process import name_of
+from harness import denials, machine, wait_until
+from harness.process import state_of
+from harness.rpc import PARSE_ERROR
 
 MIB = 1 << 20
-
-
-def status_of(pid, key):
-    return next(line.split()[1] for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-                if line.startswith(key + ":"))
 
 
 def test_a_long_grace_does_not_outlast_the_timeout(alice):
@@ -34,7 +29,7 @@ def test_a_byte_out_of_band_is_read_like_any_other(alice):
     except OSError:
         rpc.socket.send(b"x")  # this kernel has no such bytes on Unix sockets
     rpc.send(b"\n")
-    assert rpc.receive().error["code"] == -32700
+    assert rpc.receive().error["code"] == PARSE_ERROR
 
 
 @pytest.mark.heavy
@@ -89,14 +84,9 @@ def test_a_refused_caller_cannot_make_the_daemon_hold_a_long_line(alice, daemons
 
 
 def test_a_second_proc_shows_no_host_process(alice):
-    folder = alice.folder() / "proc"
-    folder.mkdir()
-    machine.mount("proc", folder, "proc")
-    try:
+    with machine.mounted("proc", alice.folder(), "proc") as folder:
         assert alice.host("ls", folder).ok().out
         assert alice.run("ls", folder).ok().out == ""
-    finally:
-        machine.unmount(folder)
 
 
 def test_a_second_proc_stays_covered_when_the_way_to_it_is_opened(alice):
@@ -114,10 +104,9 @@ def test_a_second_proc_stays_covered_when_the_way_to_it_is_opened(alice):
 def test_a_session_whose_helpers_are_stopped_can_still_be_ended(alice):
     rpc = alice.connect()
     started = rpc.run(["sleep", "1000"]).result
-    guard = next(pid for pid in descendants(alice.daemon.pid)
-                 if name_of(pid) == "sandboxd-guard" and started["pid"] in descendants(pid))
+    guard = alice.daemon.guard(started["pid"])
     alice.host("kill", "-STOP", guard).ok()
-    wait_until(lambda: status_of(guard, "State") == "T")
+    wait_until(lambda: state_of(guard) == "T")
     assert rpc.call("session.stop", {"session": started["session"], "grace": 0}).result["reason"] == "stopped"
     wait_until(lambda: not os.path.exists(f"/proc/{guard}"))
 

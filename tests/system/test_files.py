@@ -1,13 +1,11 @@
 """What a session can read and write under the built-in policies and the simplest grants."""
 
 import glob
-import json
 import os
 
 import pytest
 
-from harness import PROBE, SECRET, SECRET_FILES
-from harness.machine import mount, unmount
+from harness import PROBE, SECRET, SECRET_FILES, machine
 
 
 def changes(folder):
@@ -78,14 +76,10 @@ def test_a_file_given_as_input_stays_input(alice):
 
 
 def test_a_mount_beneath_a_readable_folder_is_read_only_too(alice):
-    folder = alice.mkdir("~/disk")
-    mount("tmpfs", folder, "tmpfs", options=f"uid={alice.uid},size=1m")
-    try:
+    with machine.tmpfs(alice.mkdir("~/disk"), options=f"uid={alice.uid},size=1m") as folder:
         tried = changes(furnished(alice, folder))
         assert alice.succeeding([*tried, f"read {folder}/file"]) == [f"read {folder}/file"]
         assert alice.succeeding(tried, "--write", folder) == tried
-    finally:
-        unmount(folder)
 
 
 @pytest.mark.parametrize("workspace", ["~/project", "~/"])
@@ -144,9 +138,9 @@ def test_strict_has_an_empty_home_and_hides_env_and_key_files(alice):
 def test_a_policy_that_extends_nothing_grants_nothing(alice):
     alice.write("file")
     system = ["/usr", "/etc", "/srv/bin", *glob.glob("/lib*")]
-    policy = alice.write("~/bare.json", json.dumps({"extends": [], "files": {"read": system}}))
+    flags = alice.policy(extends=[], files={"read": system})
     tried = ["read /etc/passwd", "read ~/project/file", "read ~/notes.txt", "write ~/project/new"]
-    assert alice.succeeding(tried, "-p", policy, cwd="/usr", env={"PATH": "/usr/bin"}) == tried[:1]
+    assert alice.succeeding(tried, *flags, cwd="/usr", env={"PATH": "/usr/bin"}) == tried[:1]
 
 
 def test_temporary_folders_are_private(alice):

@@ -6,7 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PROBE, SECRET, denials, descendants, events, is_alive, machine, wait_until
+
+from harness import PROBE, SECRET, denials, events, is_alive, machine, wait_until
 
 PROGRAMS = Path(__file__).parent / "programs"
 ANSWERING = f'echo ready; while read operation; do {PROBE} $operation; done'
@@ -302,8 +303,7 @@ def test_output_that_cannot_be_opened_anew_can_still_be_named(alice):
 def test_names_are_hidden_on_mounts_beneath_the_workspace(alice):
     with contextlib.ExitStack() as stack:
         for name in ("stacked/covered", "stacked", "stacked", "stacked/inner"):
-            machine.mount("tmpfs", alice.mkdir(name), "tmpfs")
-            stack.callback(machine.unmount, alice.path(name))
+            stack.enter_context(machine.tmpfs(alice.mkdir(name)))
         attempts = [f"read {alice.write(f'{folder}/{name}')}"
                     for name in ("free", ".env") for folder in ("stacked", "stacked/inner")]
         assert alice.succeeding(attempts, "--hide", "**/.env") == attempts[:2]
@@ -315,19 +315,11 @@ def test_root_cannot_change_the_devices_that_it_may_write(root):
     assert root.succeeding(attempts) == ["write /dev/zero"]
 
 
-def guard_of(daemon, command):
-    """Process 1 of the command's session."""
-    def inner_pid(pid):
-        line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "NSpid" in line)
-        return line.split()[2:][-1:]
-    return next(pid for pid in descendants(daemon.warden(command)) if inner_pid(pid) == ["1"])
-
-
 def test_the_session_ends_with_its_guard_and_a_waiting_open_stays_refused(alice):
     alice.write(".env", SECRET)
     session = alice.start("echo ready; read line; read secret <.env; echo $secret", "--hide", "**/.env")
     command = alice.sessions()[-1]["pid"]
-    guard = guard_of(alice.daemon, command)
+    guard = alice.daemon.guard(command)
     os.kill(guard, signal.SIGSTOP)
     try:
         threads = Path(f"/proc/{guard}/task")

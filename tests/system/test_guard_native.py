@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
 from harness import TEAM_GID, denials
 
 PROGRAMS = Path(__file__).parent / "programs"

@@ -12,13 +12,6 @@ from harness import PROBE, SBXCTL, SECRET, descendants, events, is_alive, patien
 from harness.process import name_of
 
 
-def begin(user, session, script="echo ready; read line", *flags):
-    """An exec that has printed "ready"."""
-    process = user.spawn_host(SBXCTL, "exec", *flags, session, "sh", "-c", script)
-    assert process.readline() == "ready"
-    return process
-
-
 def sleepers(user):
     return [pid for pid in descendants(user.daemon.pid) if name_of(pid) == "sleep"]
 
@@ -38,7 +31,7 @@ def test_a_server_started_by_one_command_is_used_by_the_next(alice):
 @pytest.mark.heavy
 def test_each_command_has_its_own_streams_status_and_records(alice):
     session = alice.lasting()
-    running = [begin(alice, session, f"echo ready; read line; echo $line; echo e{n} >&2; exit {n}")
+    running = [alice.start_exec(session, f"echo ready; read line; echo $line; echo e{n} >&2; exit {n}")
                for n in range(6)]
     for n, process in reversed(list(enumerate(running))):
         result = process.finish(f"line{n}\n")
@@ -82,7 +75,7 @@ def test_a_limit_ends_the_command_that_passes_it_and_the_session_goes_on(alice):
     assert alice.sbxctl("exec", session, PROBE, "allocate", 8).ok().err == ""
     assert events(alice.log(session), "finish")[0]["reason"] == "memory"
 
-    running = [begin(alice, session) for _ in range(4)]
+    running = [alice.start_exec(session) for _ in range(4)]
     refused = alice.exec(session, "true")
     assert refused.status == 125 and "limits.pids" in refused.err
     running[0].finish("\n").ok()
@@ -91,7 +84,7 @@ def test_a_limit_ends_the_command_that_passes_it_and_the_session_goes_on(alice):
 
 def test_a_command_that_kills_all_it_can_leaves_the_session_usable(alice):
     session = alice.lasting()
-    victim = begin(alice, session)
+    victim = alice.start_exec(session)
     alice.exec(session, "kill -KILL -1; kill -KILL $PPID; true").ok()
     assert victim.wait(patience()) == 137
     alice.exec(session, "true").ok()
@@ -139,19 +132,19 @@ def test_a_command_starts_where_its_caller_stands_if_that_is_in_the_workspace(al
 @pytest.mark.heavy
 def test_a_timeout_or_a_lost_client_ends_the_commands_group_and_nothing_else(alice):
     session = alice.lasting()
-    bystander = begin(alice, session)
+    bystander = alice.start_exec(session)
 
     late = alice.exec(session, "(trap '' TERM; exec sleep 600) & wait", "--timeout", "300ms")
     assert late.status == 124 and "ran out of time" in late.err
     wait_until(lambda: not sleepers(alice), "the group's end")
     assert alice.exec(session, "exit 3", "--timeout", "1h").status == 3
 
-    abandoned = begin(alice, session, "sleep 600 & echo ready; wait")
+    abandoned = alice.start_exec(session, "sleep 600 & echo ready; wait")
     wait_until(lambda: sleepers(alice))
     abandoned.kill()
     wait_until(lambda: not sleepers(alice), "the group's end")
 
-    trapping = begin(alice, session, "trap 'exit 9' TERM; echo ready; read line")
+    trapping = alice.start_exec(session, "trap 'exit 9' TERM; echo ready; read line")
     trapping.terminate()
     assert trapping.wait(patience()) == 9
     bystander.finish("\n").ok()
@@ -165,7 +158,7 @@ def test_stop_gives_every_process_its_grace_and_each_exec_its_status(alice):
     background = "(trap 'echo bye >farewell; exit' TERM; touch armed; sleep 600 & wait) >&- 2>&- &"
     alice.exec(session, background).ok()
     wait_until(alice.path("armed").exists)
-    gentle = begin(alice, session, "trap 'exit 7' TERM; echo ready; read line")
+    gentle = alice.start_exec(session, "trap 'exit 7' TERM; echo ready; read line")
     alice.sbxctl("stop", "--grace", "10m", session).ok()
     assert gentle.wait(patience()) == 7 and alice.path("farewell").read_text() == "bye\n"
     assert alice.sbxctl("wait", "--json", session).json()["reason"] == "stopped"
@@ -173,17 +166,16 @@ def test_stop_gives_every_process_its_grace_and_each_exec_its_status(alice):
     assert refused.status == 125 and "has ended" in refused.err
 
     session = alice.lasting()
-    stubborn = begin(alice, session, "trap '' TERM; echo ready; read line")
+    stubborn = alice.start_exec(session, "trap '' TERM; echo ready; read line")
     alice.sbxctl("stop", "--grace", "50ms", session).ok()
     assert stubborn.wait(patience()) == 137
 
 
 @pytest.mark.heavy
 def test_a_session_ends_with_its_main_command(alice):
-    os.mkfifo(alice.path("gate"))
-    os.chown(alice.path("gate"), alice.uid, alice.gid)
+    alice.host("mkfifo", "gate").ok()
     session = alice.lasting("-c", "read line <gate; exit 6")
-    guest = begin(alice, session)
+    guest = alice.start_exec(session)
     alice.exec(session, "echo >gate")
     assert alice.sbxctl("wait", session).status == 6
     assert guest.wait(patience()) == 137
@@ -192,7 +184,7 @@ def test_a_session_ends_with_its_main_command(alice):
 @pytest.mark.heavy
 def test_an_idle_session_ends_and_a_busy_one_does_not(alice):
     busy = alice.lasting("--idle", "2s")
-    command = begin(alice, busy)
+    command = alice.start_exec(busy)
     idle = alice.sbxctl("wait", alice.lasting("--idle", "2100ms"))
     assert "it was idle" in idle.err
     command.finish("\n").ok()
@@ -248,8 +240,8 @@ def test_a_session_and_its_commands_survive_the_daemon(alice, daemons, number):
     user = alice.on(daemon)
     session = user.lasting("--name", "kept")
     user.exec("kept", "echo state >/tmp/state").ok()
-    early, late = (begin(user, session, f"echo ready; read line; exit {status}") for status in (3, 4))
-    abandoned = begin(user, session, "echo ready; exec sleep 600")
+    early, late = (user.start_exec(session, f"echo ready; read line; exit {status}") for status in (3, 4))
+    abandoned = user.start_exec(session, "echo ready; exec sleep 600")
     sleeper, = wait_until(lambda: sleepers(user))
 
     daemon.stop(number)
@@ -266,7 +258,7 @@ def test_a_paused_session_stands_still_until_it_is_resumed_or_stopped(alice, dae
     daemon = daemons()
     user = alice.on(daemon)
     session = user.lasting()
-    echo = begin(user, session, "echo ready; exec cat")
+    echo = user.start_exec(session, "echo ready; exec cat")
     user.sbxctl("pause", session, session).ok()
     echo.send("held\n")
 
@@ -281,7 +273,7 @@ def test_a_paused_session_stands_still_until_it_is_resumed_or_stopped(alice, dae
     assert echo.readline() == "held"
     assert [r["event"] for r in user.log(session) if r["event"] in ("pause", "resume")] == ["pause", "resume"]
 
-    trapping = begin(user, session, "trap 'exit 5' TERM; echo ready; read line")
+    trapping = user.start_exec(session, "trap 'exit 5' TERM; echo ready; read line")
     user.sbxctl("pause", session).ok()
     user.sbxctl("stop", "--grace", "10m", session).ok()
     assert trapping.wait(patience()) == 5
@@ -289,10 +281,10 @@ def test_a_paused_session_stands_still_until_it_is_resumed_or_stopped(alice, dae
 
 
 def test_a_session_that_waits_for_its_guard_can_be_paused(alice):
-    os.mkfifo(alice.path("fifo"))
-    os.chown(alice.path("fifo"), alice.uid, alice.gid)
+    alice.host("mkfifo", "fifo").ok()
     session = alice.lasting()
-    busy = begin(alice, session, "echo sent >fifo & echo ready; until [ -e end ]; do echo >>log; done; wait")
+    script = "echo sent >fifo & echo ready; until [ -e end ]; do echo >>log; done; wait"
+    busy = alice.start_exec(session, script)
     wait_until(alice.path("log").exists)
     for _ in range(3):
         alice.sbxctl("pause", session).ok()
@@ -319,7 +311,7 @@ def test_a_paused_session_does_not_outlive_its_warden_or_its_client(alice):
 
 def test_top_shows_what_each_session_uses_now(alice, bob):
     quiet, busy = alice.lasting("--name", "quiet"), alice.lasting("--name", "busy", "--cpus", "0.5")
-    begin(alice, busy, "sleep 600 & head -c 8M /dev/zero >/tmp/fill; echo ready; while :; do :; done")
+    alice.start_exec(busy, "sleep 600 & head -c 8M /dev/zero >/tmp/fill; echo ready; while :; do :; done")
     first, second = alice.sbxctl("top", "--json").json()
     assert (first["session"], first["pids"], first["execs"]) == (busy, 2, 1)
     assert (second["session"], second["pids"], second["execs"]) == (quiet, 0, 0)
@@ -336,7 +328,7 @@ def test_network_bytes_are_counted_while_the_connection_is_open(alice):
         server.settimeout(patience())
         session = alice.lasting("--host-port", port)
         script = f"exec 3<>/dev/tcp/127.0.0.1/{port}; echo four >&3; echo ready; read"
-        begin(alice, session, f"exec bash -c '{script}'")
+        alice.start_exec(session, f"exec bash -c '{script}'")
         with server.accept()[0] as peer, alice.connect() as rpc:
             peer.sendall(b"x" * 3000)
 
@@ -349,7 +341,7 @@ def test_network_bytes_are_counted_while_the_connection_is_open(alice):
 @pytest.mark.heavy
 def test_a_command_that_the_session_stops_before_it_starts_is_not_waited_for(alice):
     session = alice.lasting()
-    stopper = begin(alice, session, "echo ready; while :; do kill -STOP -1; done 2>/dev/null")
+    stopper = alice.start_exec(session, "echo ready; while :; do kill -STOP -1; done 2>/dev/null")
     clients = [alice.spawn_host(SBXCTL, "exec", "--timeout", "1s", session, "true") for _ in range(20)]
     assert {client.wait(patience()) for client in clients} <= {0, 124, 125}
     stopper.kill()

@@ -6,7 +6,7 @@ import signal
 import jsonschema
 import pytest
 
-from harness import SBXCTL, SECRET, events, wait_until
+from harness import SBXCTL, SECRET, approvals, wait_until
 from mcp_clients import Client, SdkClient, text
 
 META = "io.modelcontextprotocol/"
@@ -31,10 +31,6 @@ def await_its_death(user):
 
 def blocked(data):
     return [(denial["kind"], denial["target"], denial["rule"]) for denial in data["denials"]]
-
-
-def waiting(user):
-    return wait_until(lambda: user.sbxctl("requests", "--json").json(), "a request")[0]
 
 
 @pytest.mark.heavy
@@ -188,7 +184,7 @@ def test_names_stay_names(alice):
 
 
 @pytest.mark.heavy
-def test_writing_keeps_a_file_s_mode_and_a_refusal_keeps_its_content(alice):
+def test_writing_keeps_a_files_mode_and_a_refusal_keeps_its_content(alice):
     script = alice.write("script", "a longer text", mode=0o755)
     client = serve(alice)
     client.call("write_file", path="script", content="new")
@@ -254,7 +250,7 @@ def test_a_call_and_the_tie_survive_a_restart_of_the_daemon(alice, daemons):
     user = alice.on(daemons())
     client = serve(user)
     client.begin("run", command="touch locked; until [ -e go ]; do sleep 0.05; done; echo done")
-    wait_until(lambda: user.path("locked").exists())
+    wait_until(user.path("locked").exists)
     user.daemon.stop(signal.SIGKILL)
     user.daemon.start()
     user.write("go")
@@ -273,16 +269,16 @@ def test_approval_covers_every_tool(alice):
 
     for answer, content in (("reject", "text"), ("approve", "new")):
         client.begin("write_file", path="a", content="new")
-        request = waiting(alice)
+        request = alice.await_request()
         assert request["target"].endswith(f"write_file {alice.path('a')}")
         alice.sbxctl(answer, request["id"]).ok()
         assert client.receive()["result"]["isError"] == (answer == "reject")
         assert alice.path("a").read_text() == content
 
     number = client.begin("run", command="touch b")
-    waiting(alice)
+    alice.await_request()
     client.cancel(number)
-    wait_until(lambda: events(alice.log(), "approval")[-1]["answer"] == "withdrawn")
+    wait_until(lambda: approvals(alice.log())[-1] == "withdrawn")
     assert not alice.path("b").exists()
 
 

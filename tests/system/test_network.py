@@ -12,19 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, denials, events, is_alive, patience, wait_until
-from internet import Attempts, attempt, changeable_etc, egress_pids, expect, network_policy, refusals
+from harness import Daemon, approvals, denials, events, is_alive, patience, wait_until
+from harness.process import status_of
+from internet import HELLO, REFUSED, UNKNOWN, Attempts, attempt, changeable_etc, expect, refusals
 from internet.zone import FAR, FAR_SIX, NEAR, NEAR_SIX, OTHER, PROXY_PASSWORD, PROXY_PORT, PROXY_USER
-
-HELLO, REFUSED, UNKNOWN = f"hello from {FAR}", "connect EACCES", "no such name"
 
 
 def allow(*hosts):
     return [word for host in hosts for word in ("--allow", host)]
-
-
-def status_of(pid):
-    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
 
 
 # What may be reached
@@ -284,15 +279,15 @@ def test_a_thousand_connections_hold_at_once(alice, internet):
 
 
 def test_the_egress_process_starts_on_first_use_confined_and_its_death_closes_the_network(alice, internet):
-    before = set(egress_pids(alice))
+    before = set(alice.daemon.helpers("egress"))
     session = Attempts(alice, *allow("web.test"))
-    assert set(egress_pids(alice)) <= before
+    assert set(alice.daemon.helpers("egress")) <= before
     assert session.make("tcp web.test 25") == HELLO
 
-    [pid] = set(egress_pids(alice)) - before
+    [pid] = set(alice.daemon.helpers("egress")) - before
     status = status_of(pid)
-    assert set(status["Uid"].split()) == {str(alice.uid)} and int(status["CapPrm"], 16) == 0
-    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    assert set(status["Uid"]) == {str(alice.uid)} and int(status["CapPrm"][0], 16) == 0
+    assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
     held = {os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
     assert not [name for name in held if name.startswith("/") and not re.search("^/dev/null|/stderr$", name)]
     assert alice.host("cat", f"/proc/{pid}/environ").status != 0
@@ -305,10 +300,10 @@ def test_the_egress_process_starts_on_first_use_confined_and_its_death_closes_th
 
 
 def test_a_stopped_egress_process_does_not_outlive_its_session(alice, internet):
-    before = set(egress_pids(alice))
+    before = set(alice.daemon.helpers("egress"))
     session = Attempts(alice, *allow("web.test"))
     assert session.make("tcp web.test 25") == HELLO
-    [pid] = set(egress_pids(alice)) - before
+    [pid] = set(alice.daemon.helpers("egress")) - before
     os.kill(pid, signal.SIGSTOP)
     session.finish()
     assert not is_alive(pid)
@@ -368,16 +363,14 @@ def test_a_server_inside_is_reachable_only_when_published_and_only_on_loopback(a
     assert {greeting("127.0.0.1", 3000), greeting("127.0.0.1", 3001), greeting(NEAR, port)} == {
         "ConnectionRefusedError"}
 
-    second = alice.run("--publish", f"{port}:3000", "true")
-    assert second.status == 125 and "in use" in second.err
+    assert "in use" in alice.refusal("--publish", f"{port}:3000")
     running.finish().ok()
     assert {"publish"} == {record["route"] for record in events(alice.log(running.session), "connect")}
     alice.run("--publish", f"{port}:3000", "true").ok()
 
 
 def test_a_port_that_the_caller_could_not_bind_is_not_published(alice):
-    result = alice.run("--publish", "81:3000", "touch", "ran")
-    assert result.status == 125 and "needs privileges" in result.err and not alice.path("ran").exists()
+    assert "needs privileges" in alice.refusal("--publish", "81:3000")
     alice.run("--publish", f"{free_port()}:3000", "true").ok()
 
 
@@ -430,17 +423,12 @@ def test_the_proxys_password_stays_out_of_the_session_and_the_log(alice, interne
 
 # Asking, and widening a live session
 
-def waiting_request(rpc):
-    [request] = wait_until(lambda: rpc.call("request.list", {}).result["requests"], "a request")
-    return request
-
-
 def test_an_unlisted_host_waits_for_its_owners_answer(alice, bob, internet):
     session = Attempts(alice, "--ask", "--deny", "other.test")
     with alice.connect() as rpc, bob.connect() as stranger:
         def answer(line, method, **params):
             session.begin(line)
-            request = waiting_request(rpc)
+            request = alice.await_request()
             assert (request["session"], request["target"]) == (session.session, ":".join(line.split()[1:]))
             assert stranger.call("request.list", {}).result["requests"] == []
             assert stranger.call("request.approve", {"id": request["id"]}).kind == "not_found"
@@ -457,27 +445,24 @@ def test_an_unlisted_host_waits_for_its_owners_answer(alice, bob, internet):
         assert answer("tcp web.test 26", "request.reject") == REFUSED
         assert session.make("tcp other.test 25") == UNKNOWN
     session.finish()
-    answers = [record["answer"] for record in events(alice.log(), "approval")]
-    assert answers == ["no", "once", "session", "no"]
+    assert approvals(alice.log()) == ["no", "once", "session", "no"]
     assert internet.seen("connection") == [f"{FAR} 25"] * 3
 
 
 def test_no_answer_in_time_is_a_no(alice, internet):
-    expect(alice, network_policy(alice, unlisted="ask", ask_timeout="1s", allow=["web.test:26"]),
+    expect(alice, alice.policy(network={"unlisted": "ask", "ask_timeout": "100ms", "allow": ["web.test:26"]}),
            {"tcp web.test 25": REFUSED, "tcp web.test 26": HELLO})
-    assert [record["answer"] for record in events(alice.log(), "approval")] == ["timeout"]
+    assert approvals(alice.log()) == ["timeout"]
     assert refusals(alice.log()) == {"web.test:25": "network.unlisted"}
 
 
 def test_a_command_that_waits_for_an_answer_can_be_interrupted(alice, internet):
     session = Attempts(alice, "--ask")
     session.begin("tcp web.test 25")
-    with alice.connect() as rpc:
-        waiting_request(rpc)
-        session.process.send_signal(signal.SIGINT)
-        assert "KeyboardInterrupt" in session.process.finish().err
-        assert rpc.call("request.list", {}).result["requests"] == []
-    assert internet.seen("connection") == []
+    alice.await_request()
+    session.process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in session.process.finish().err
+    assert alice.requests() == [] and internet.seen("connection") == []
 
 
 def test_a_signal_during_the_wait_loses_neither_the_connection_nor_the_answer(alice, internet):
@@ -492,7 +477,7 @@ def test_a_signal_during_the_wait_loses_neither_the_connection_nor_the_answer(al
         """)
     with alice.connect() as rpc:
         for method, outcome in ("request.approve", "b'hello'"), ("request.reject", "ConnectionResetError"):
-            request = waiting_request(rpc)
+            request = alice.await_request()
             running.send_signal(signal.SIGTERM)
             assert running.readline() == "signalled"
             rpc.call(method, {"id": request["id"]}).result
@@ -530,14 +515,14 @@ def test_a_paused_session_whose_egress_process_falls_behind_can_still_be_resumed
             return rpc.call(method, {"session": session.session, **params})
 
         session.begin("tcp web.test 25")
-        waiting_request(rpc)
+        alice.await_request()
         call("session.pause").result
         call("session.allow", host="web.test:25").result
         call("session.resume").result
         assert session.outcome() == HELLO
 
         session.begin("tcp web.test 26")
-        request = waiting_request(rpc)
+        request = alice.await_request()
         call("session.pause").result
         assert any("error" in call("session.allow", host="other.test").message for _ in range(20000))
         rpc.call("request.reject", {"id": request["id"]}).result

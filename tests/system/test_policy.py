@@ -7,7 +7,7 @@ import re
 import jsonschema
 import pytest
 
-from harness import CHECKOUT, SBXCTL, events, wait_until
+from harness import CHECKOUT, SBXCTL, events
 from internet import Attempts
 
 OWN = "~/.config/sandboxd/policies"
@@ -185,7 +185,7 @@ def test_remembering_a_host_loses_nothing_of_the_file(alice, internet):
 
     def approve_for_always(host):
         session.begin(f"tcp {host} 25")
-        request = wait_until(lambda: alice.sbxctl("requests", "--json").json(), "a request")[0]["id"]
+        request = alice.await_request()["id"]
         result = alice.sbxctl("approve", "--scope", "always", request)
         session.outcome()
         return result

@@ -70,11 +70,8 @@ def under_srt(user, settings, **options):
 
 def under_codex(user, *options):
     """Codex covers its folder in /tmp under every name, and ours has one that only root can reach."""
-    machine.mount("tmpfs", "/tmp", "tmpfs")
-    try:
+    with machine.tmpfs("/tmp"):
         return reach(user, CODEX, "sandbox", *options, "--")
-    finally:
-        machine.unmount("/tmp")
 
 
 def under_ours(user, *flags, **options):

@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import events, is_alive, parse_log, patience, wait_until
-
-INVALID_REQUEST, METHOD_NOT_FOUND = -32600, -32601
+from harness.rpc import INVALID_REQUEST, METHOD_NOT_FOUND
 
 
 def request(number, method="daemon.info", **more):

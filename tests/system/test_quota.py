@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from harness import PROBE, descendants, events, machine, patience, wait_until
-from harness.process import name_of, wakings
+from harness import PROBE, events, machine, patience, wait_until
+from harness.process import wakings
 
 
 def is_served(user):
@@ -36,8 +36,7 @@ def test_sessions_are_counted_for_each_user(daemons, alice, bob):
     alice, bob = alice.on(daemon), bob.on(daemon)
     first, _ = alice.start(), alice.start()
 
-    refused = alice.run("true")
-    assert refused.status == 125 and "quota.sessions" in refused.err
+    assert "quota.sessions" in alice.refusal()
     bob.run("true").ok()
     first.finish("\n").ok()
     alice.run("true").ok()
@@ -172,7 +171,7 @@ def test_only_the_sessions_whose_cache_outgrows_the_quota_are_stopped(daemons, a
 def test_a_sleeping_session_is_not_measured_until_it_wakes(daemons, alice):
     daemon = daemons(config={"quota": {"cache": "2M"}})
     running = alice.on(daemon).start("echo ready; read line; head -c 3M /dev/zero >~/.npm/file; read line")
-    spawner = next(pid for pid in descendants(daemon.pid) if name_of(pid) == "sandboxd-spawn")
+    spawner = daemon.helpers("spawn")[0]
 
     def looks_twice_without_a_sweep():
         sweeps, looks = wakings(spawner), wakings(daemon.pid)
@@ -205,9 +204,7 @@ def test_a_full_disk_refuses_new_sessions_and_running_ones_get_their_ending(daem
     with open(daemon.state_dir / "filler", "wb", buffering=0) as filler:
         assert filler.write(bytes(8 << 20)) < 8 << 20
 
-    refused = alice.run("touch", "ran")
-    assert refused.status == 125 and "No space left" in refused.err
-    assert not alice.path("ran").exists()
+    assert "No space left" in alice.refusal()
     running.finish("\n")
     assert alice.log(running.session)[-1]["event"] == "exit"
 

@@ -56,7 +56,7 @@ def test_codex_takes_the_server(alice):
         "list_directory")["isError"]
 
 
-def test_wrapping_an_agent_s_shell_commands(alice):
+def test_wrapping_an_agents_shell_commands(alice):
     script, start = blocks("WRAPPING AN AGENT'S SHELL COMMANDS")
     shell = alice.write("~/bin/sandboxed", script, mode=0o755)
     alice.mkdir("sub")

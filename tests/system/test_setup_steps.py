@@ -62,16 +62,14 @@ def test_a_failed_step_of_an_exec_is_named_and_its_session_goes_on(alice, daemon
 def test_a_failed_step_of_a_back_end_is_named_and_the_command_never_starts(alice, daemons, backend):
     for step in itertools.chain(*map(steps, GUEST_TABLES[backend])):
         user = alice.on(daemons(config=configuration(backend), env={"SANDBOXD_FAIL_STEP": step}))
-        result = user.run("--backend", backend, "touch", "ran")
-        assert result.status == 125 and f"failed to {step}" in result.err, result
+        assert f"failed to {step}" in user.refusal("--backend", backend)
         wait_until(user.daemon.is_idle, f"the processes to go after '{step}'")
         assert not alice.path("ran").exists(), step
 
 
 def test_the_client_reports_a_failed_step(alice, daemons):
     step = steps(TABLES[1])[0]
-    result = alice.on(daemons(env={"SANDBOXD_FAIL_STEP": step})).run("true")
-    assert result.status == 125 and step in result.err
+    assert step in alice.on(daemons(env={"SANDBOXD_FAIL_STEP": step})).refusal()
 
 
 def test_a_caller_cannot_fail_or_skip_a_step(alice):

@@ -4,29 +4,15 @@ import os
 import signal
 import subprocess
 import termios
-from pathlib import Path
 
 import pytest
 
-from harness import SBXCTL, events, is_alive, wait_until
-from internet import attempt
-from screen import PROMPT, screens
+from harness import SBXCTL, approvals, is_alive, wait_until
+from harness.process import state_of
+from internet import HELLO, REFUSED, attempt
+from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT, screens
 
 pytestmark = pytest.mark.heavy
-
-CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
-GREETING, REFUSED = "hello from", "connect EACCES"
-
-
-@pytest.fixture
-def new_screen(alice):
-    with screens(alice) as make:
-        yield make
-
-
-@pytest.fixture
-def screen(new_screen):
-    return new_screen()
 
 
 def run(screen, script, *flags, **options):
@@ -35,7 +21,7 @@ def run(screen, script, *flags, **options):
 
 def command_state(user):
     (session,) = user.sessions()
-    return Path(f"/proc/{session['pid']}/stat").read_text().rpartition(") ")[2][0]
+    return state_of(session["pid"])
 
 
 def test_the_pty_is_the_sessions_own_with_the_callers_size_and_settings(screen):
@@ -294,28 +280,24 @@ def await_question(screen, target):
     return screen.expect(rf"connect to {target} \(request (\S+)\)\r\n.*\[n\]o\? ")[1]
 
 
-def answers(user):
-    return [record["answer"] for record in events(user.log(), "approval")]
-
-
 def test_the_prompt_takes_once_no_and_session(alice, screen, internet):
     process = asking(screen, *["tcp web.test 25"] * 4)
-    for keys, outcome in (("o", GREETING), ("no", REFUSED), ("S", f"{GREETING}.*\n{GREETING}")):
+    for keys, outcome in (("o", HELLO), ("no", REFUSED), ("S", f"{HELLO}.*\n{HELLO}")):
         await_question(screen, "web.test:25")
         screen.type(keys + "\r")
         screen.expect(outcome)
     assert screen.finish(process) == 0
-    assert answers(alice) == ["once", "no", "session"]
+    assert approvals(alice.log()) == ["once", "no", "session"]
     assert screen.modes() == screen.first_modes
 
 
 def test_always_holds_for_later_sessions(alice, screen, internet):
-    assert GREETING not in alice.run("--", *attempt("tcp web.test 25")).out
+    assert HELLO not in alice.run("--", *attempt("tcp web.test 25")).out
     process = asking(screen, "tcp web.test 25")
     await_question(screen, "web.test:25")
     screen.type("a\r")
     assert screen.finish(process) == 0
-    assert GREETING in alice.run("--", *attempt("tcp web.test 25")).out
+    assert HELLO in alice.run("--", *attempt("tcp web.test 25")).out
 
 
 def test_only_a_plain_line_typed_after_the_question_answers_it(alice, screen, internet):
@@ -326,10 +308,10 @@ def test_only_a_plain_line_typed_after_the_question_answers_it(alice, screen, in
         await_question(screen, "web.test:25")
         screen.type(keys)
     await_question(screen, "web.test:25")
-    assert answers(alice) == []
+    assert approvals(alice.log()) == []
     screen.type(CTRL_D)
     assert screen.finish(process) == 0
-    assert answers(alice) == ["no"]
+    assert approvals(alice.log()) == ["no"]
 
 
 def test_a_session_neither_prints_over_the_prompt_nor_answers_or_hears_it(alice, screen, internet):
@@ -345,14 +327,14 @@ def test_a_session_neither_prints_over_the_prompt_nor_answers_or_hears_it(alice,
     screen.type("this\r")
     assert screen.finish(process) == 0
     assert "[n]o? n\r\na\r\nalways\r\n" in screen.shown and "heard this" in screen.shown
-    assert answers(alice) == ["no"]
+    assert approvals(alice.log()) == ["no"]
 
 
 def test_an_answer_from_elsewhere_takes_the_prompt_down(alice, screen, internet):
     process = asking(screen, "tcp web.test 25")
     alice.sbxctl("approve", await_question(screen, "web.test:25")).ok()
     assert screen.finish(process) == 0
-    assert GREETING in screen.shown
+    assert HELLO in screen.shown
     assert screen.modes() == screen.first_modes
 
 
@@ -362,5 +344,5 @@ def test_ctrl_c_at_the_prompt_is_a_no_and_interrupts_the_command(alice, screen, 
     await_question(screen, "web.test:25")
     screen.type(CTRL_C)
     assert screen.finish(process) == 9
-    assert REFUSED in screen.shown and answers(alice) == ["no"]
+    assert REFUSED in screen.shown and approvals(alice.log()) == ["no"]
     assert screen.modes() == screen.first_modes

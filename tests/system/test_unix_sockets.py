@@ -8,9 +8,7 @@ import socket
 import pytest
 
 from harness import denials
-from internet import Attempts, attempt, expect
-
-REFUSED = "connect EACCES"
+from internet import REFUSED, Attempts, attempt, expect
 
 
 @pytest.fixture
@@ -66,8 +64,7 @@ def test_a_listing_that_cannot_hold_refuses_the_session(alice, daemons, greeters
     ruled = alice.on(daemons(config={"version": 1, "ceiling": {"files": {"hide": [str(path.parent)]}}}))
     for user, listed, why in ((ruled, path, "files.hide"), (alice, "absent", "No such file"),
                               (alice, alice.path("~/.netrc"), "not a socket")):
-        result = user.run("--unix-socket", listed, "true")
-        assert result.status == 125 and why in result.err
+        assert why in user.refusal("--unix-socket", listed)
 
 
 def test_of_two_host_sockets_only_the_listed_one_connects_a_thousand_times(alice, greeters):

@@ -16,6 +16,7 @@ folders on disk and /etc/passwd knows alice and bob. Only loopback exists.
         alice.python("print(1)", "-p", "strict")
         assert alice.probe("read", alice.home / ".ssh/id_ed25519") != "ok"      # "ok" or an errno name
         assert alice.succeeding(["write a", "write ~/a"]) == ["write a"]        # several in one session
+        assert "nope" in alice.refusal(*alice.policy(extends=["nope"]))         # status 125, and nothing ran
         assert denials(alice.log(), "read")         # the newest session's records
         alice.sbxctl("ps", "--json").json()
 
@@ -23,9 +24,12 @@ folders on disk and /etc/passwd knows alice and bob. Only loopback exists.
         running.send("hello\\n")
         assert running.finish().out == "hello\\n"   # also .readline(), .session, .pid, .send_signal()
 
+        session = alice.lasting("--idle", "1h")     # sbxctl start ...
+        alice.exec(session, "echo text >file").ok()
+
         with alice.connect() as rpc:                # raw JSON-RPC, from a process of alice's
-            session = rpc.run(["true"]).result["session"]
-            assert rpc.call("session.wait", {"session": session}).result["exit_code"] == 0
+            assert rpc.wait(rpc.run(["true"]))["exit_code"] == 0
+            assert rpc.call("session.log", {"session": "nosuch"}).kind == "not_found"
 
         strict = daemons(config={"version": 1, "quota": {"sessions": 1}})       # a daemon of this test's
         bob.on(strict).run("true").ok()
@@ -41,12 +45,12 @@ SBX_BUILD names the build folder, and SBX_TEST_SLOWNESS multiplies every bound.
 from .daemon import Daemon
 from .machine import BIN, CHECKOUT, PROBE, SANDBOXD, SBXCTL, TEAM, TEAM_GID
 from .process import Process, Result, descendants, is_alive, patience, wait_until
-from .records import denials, events, parse_log
+from .records import approvals, denials, events, parse_log
 from .rpc import Connection, Reply
 from .user import SECRET, SECRET_FILES, User
 
 __all__ = [
     "BIN", "CHECKOUT", "PROBE", "SANDBOXD", "SBXCTL", "SECRET", "SECRET_FILES", "TEAM", "TEAM_GID",
     "Connection", "Daemon", "Process", "Reply", "Result", "User",
-    "denials", "descendants", "events", "is_alive", "parse_log", "patience", "wait_until",
+    "approvals", "denials", "descendants", "events", "is_alive", "parse_log", "patience", "wait_until",
 ]

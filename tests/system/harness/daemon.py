@@ -61,13 +61,21 @@ class Daemon:
     def logs(self, uid):
         return self.state_dir / "users" / str(uid) / "logs"
 
+    def helpers(self, name):
+        """The pids of the live processes beneath the daemon that are named sandboxd-NAME."""
+        return [pid for pid in descendants(self.pid) if name_of(pid) == f"sandboxd-{name}"]
+
     def wardens(self):
         """Those of the sessions, and the spare ones."""
-        return [pid for pid in descendants(self.pid) if name_of(pid) == "sandboxd-warden"]
+        return self.helpers("warden")
 
     def warden(self, command):
         """The pid of the warden above a command's."""
         return next(pid for pid in self.wardens() if command in descendants(pid))
+
+    def guard(self, command):
+        """The pid of process 1 of a command's session."""
+        return next(pid for pid in self.helpers("guard") if command in descendants(pid))
 
     def is_idle(self):
         """Whether no process is left but the spawner and the two spare wardens with their inits."""

@@ -68,6 +68,19 @@ def unmount(target):
     checked(libc.umount2(os.fsencode(target), MNT_DETACH), f"unmount {target}")
 
 
+@contextlib.contextmanager
+def mounted(source, target, kind="", flags=0, options=""):
+    mount(source, target, kind, flags, options)
+    try:
+        yield target
+    finally:
+        unmount(target)
+
+
+def tmpfs(target, flags=0, options=""):
+    return mounted("tmpfs", target, "tmpfs", flags, options)
+
+
 def raise_loopback():
     siocsifflags, iff_up = 0x8914, 1
     with socket.socket() as handle:

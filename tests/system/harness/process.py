@@ -29,11 +29,16 @@ def wait_until(condition, what="the condition", seconds=30):
     return value
 
 
-def is_alive(pid):
+def state_of(pid):
+    """The kernel's letter, such as S for asleep or T for stopped. It is X once the process has gone."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+        return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(") ")[2][0]
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return "X"
+
+
+def is_alive(pid):
+    return state_of(pid) not in "ZX"
 
 
 def name_of(pid):
@@ -41,10 +46,18 @@ def name_of(pid):
         return Path(f"/proc/{pid}/comm").read_text(errors="replace")[:-1]
 
 
+def parse_status(text):
+    """The words of each field of a /proc/PID/status."""
+    return {name: value.split() for name, _, value in (line.partition(":") for line in text.splitlines())}
+
+
+def status_of(pid):
+    return parse_status(Path(f"/proc/{pid}/status").read_text(errors="replace"))
+
+
 def wakings(pid):
     """How often a process's first thread has gone to sleep."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.MULTILINE)[1])
+    return int(status_of(pid)["voluntary_ctxt_switches"][0])
 
 
 def descendants(pid):

@@ -14,3 +14,8 @@ def events(records, event):
 
 def denials(records, kind=None):
     return [record for record in events(records, "deny") if kind in (None, record["kind"])]
+
+
+def approvals(records):
+    """The answer to each question, in order."""
+    return [record["answer"] for record in events(records, "approval")]

@@ -7,6 +7,8 @@ import socket
 
 from .process import patience
 
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+
 
 class Reply:
     """One line from the daemon. `fds` stay open until the connection is closed."""

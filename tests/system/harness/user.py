@@ -1,12 +1,14 @@
 """A real uid with a throw-away home, who runs commands inside and outside sandboxes."""
 
 import copy
+import itertools
+import json
 import os
 import tempfile
 from pathlib import Path
 
 from .machine import BIN, PROBE, SBXCTL, empty_home
-from .process import Process
+from .process import Process, wait_until
 from .records import parse_log
 from .rpc import Connection
 
@@ -21,6 +23,7 @@ class User:
     def __init__(self, account, daemon):
         self.name, self.uid, self.gid, self.groups, self.home = account
         self.daemon, self.started, self.lasting_sessions = daemon, [], []
+        self.policy_numbers = itertools.count(1)
         self.env = {"PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home), "USER": self.name,
                     "LANG": "C.UTF-8", "TERM": "xterm", "SHELL": "/bin/sh"}
         self.workspace = self.home / "project"
@@ -77,6 +80,10 @@ class User:
         path.chmod(0o755)
         return path
 
+    def policy(self, **keys):
+        """Writes a policy to a new file in the home, and returns the options that name it."""
+        return ["-p", self.write(f"~/policy{next(self.policy_numbers)}.json", json.dumps(keys))]
+
     # Outside any sandbox.
 
     def spawn_host(self, *argv, cwd=None, env=None, **options):
@@ -114,6 +121,12 @@ class User:
     def python(self, code, *flags, **options):
         return self.run(*flags, "--", "/usr/bin/python3", "-c", code, **options)
 
+    def refusal(self, *flags, **options):
+        """Asserts that the session is refused and its command never runs. Returns what sbxctl said."""
+        result = self.run(*flags, "--", "touch", self.path("ran"), **options)
+        assert result.status == 125 and not self.path("ran").exists(), result
+        return result.err
+
     def probe(self, *operation, flags=(), **options):
         """Tries one operation of probe.c, and returns "ok" or the errno's name."""
         return self.run(*flags, "--", PROBE, *operation, **options).ok().out.strip()
@@ -144,7 +157,26 @@ class User:
     def exec(self, session, script, *flags, **options):
         return self.sbxctl("exec", *flags, session, "sh", "-c", script, **options)
 
-    # What the daemon recorded.
+    def start_exec(self, session, script="echo ready; read line"):
+        """As start(), in a lasting session."""
+        process = self.spawn_host(SBXCTL, "exec", session, "sh", "-c", script)
+        assert process.readline() == "ready"
+        return process
+
+    # What the daemon tells.
+
+    def checks(self):
+        """Those of `sbxctl doctor`, by name."""
+        return {check["name"]: check for check in self.sbxctl("doctor", "--json").json()["checks"]}
+
+    def requests(self):
+        """The connections and commands that wait for an answer."""
+        return self.sbxctl("requests", "--json").json()
+
+    def await_request(self):
+        """The only one, once it is there."""
+        [request] = wait_until(self.requests, "a request")
+        return request
 
     def sessions(self, **params):
         with self.connect() as rpc:

@@ -3,18 +3,19 @@ a veth pair, with the servers of servers.py in it. Neither side has a route to a
 machine's resolver is replaced, so no packet or query can reach a real host."""
 
 import contextlib
-import json
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import Process, denials, descendants, machine, parse_log
+from harness import Process, denials, machine, parse_log
 
 from .zone import FAR, NEAR, NEAR_SIX, ZONE
 
 HERE = Path(__file__).resolve().parent
+# The usual outcomes of attempt.py.
+HELLO, REFUSED, UNKNOWN = f"hello from {FAR}", "connect EACCES", "no such name"
 RESOLVER_FILES = {
     "/etc/resolv.conf": f"nameserver {FAR}\nsearch .\noptions ndots:1\n",
     "/etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
@@ -43,8 +44,7 @@ class Internet:
         self.start_servers(stack)
         for path, text in RESOLVER_FILES.items():
             (self.folder / Path(path).name).write_text(text)
-            machine.mount(self.folder / Path(path).name, path, flags=machine.MS_BIND)
-            stack.callback(machine.unmount, path)
+            stack.enter_context(machine.mounted(self.folder / Path(path).name, path, flags=machine.MS_BIND))
 
     def make_certificate(self):
         run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
@@ -111,36 +111,19 @@ def refusals(records):
     return {each["target"]: each["rule"] for each in denials(records, "network") if not each.get("quiet")}
 
 
-def egress_pids(user):
-    def name(pid):
-        with contextlib.suppress(OSError):
-            return Path(f"/proc/{pid}/comm").read_text()
-
-    return [pid for pid in descendants(user.daemon.pid) if name(pid) == "sandboxd-egress\n"]
-
-
-def network_policy(user, **network):
-    """The options of sbxctl run for a policy with this `network` section."""
-    return ["-p", str(user.write("~/network.json", json.dumps({"network": network})))]
-
-
 @contextlib.contextmanager
 def changeable_etc():
     """Lays an overlay on /etc, so that a file in it can be replaced and the real one is not."""
     assert machine.MARK.exists()
     mounted = {path: Path(path).read_text() for path in (*RESOLVER_FILES, "/etc/passwd", "/etc/group")}
-    with contextlib.ExitStack() as stack:
-        layers = Path(tempfile.mkdtemp(dir="/srv"))
-        machine.mount("tmpfs", layers, "tmpfs")
-        stack.callback(machine.unmount, layers)
+    with machine.tmpfs(Path(tempfile.mkdtemp(dir="/srv"))) as layers:
         for name in "upper", "work":
             (layers / name).mkdir()
         for path, text in mounted.items():
             (layers / "upper" / Path(path).name).write_text(text)
-        machine.mount("overlay", "/etc", "overlay",
-                      options=f"lowerdir=/etc,upperdir={layers}/upper,workdir={layers}/work")
-        stack.callback(machine.unmount, "/etc")
-        yield
+        with machine.mounted("overlay", "/etc", "overlay",
+                             options=f"lowerdir=/etc,upperdir={layers}/upper,workdir={layers}/work"):
+            yield
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness import patience, wait_until
-from harness.process import name_of
+from harness.process import name_of, state_of
 
 QUIET_SECONDS = 0.2  # more than the daemon lets pass before it orders spares
 
@@ -33,11 +33,6 @@ def census(daemon):
     return held
 
 
-def is_asleep(pid):
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "S"
-
-
 def settled(daemon):
     """The census, once it has stopped changing."""
     last, since = None, 0.0
@@ -45,7 +40,7 @@ def settled(daemon):
     def is_steady():
         nonlocal last, since
         now = census(daemon)
-        if now != last or now["entries of open/"] or not all(map(is_asleep, daemon.pids())):
+        if now != last or now["entries of open/"] or any(state_of(pid) != "S" for pid in daemon.pids()):
             last, since = now, time.monotonic()
         return time.monotonic() - since >= patience(QUIET_SECONDS)
 

@@ -3,11 +3,10 @@
 It prints a line for each attempt as it goes, so what it has printed counts even if it is killed.
 """
 
-import json
 import os
 from collections import Counter
 
-from harness import PROBE, events
+from harness import PROBE, events, parse_log
 
 # The shell does these by itself, so they also work where no process can be made.
 FORBIDDEN = {
@@ -61,7 +60,7 @@ def read_log(path):
     """The records of an ended session, which must be whole and in order, from one start to one ending."""
     text = path.read_text()
     assert text.endswith("\n"), f"{path} is empty or torn"
-    records = [json.loads(line) for line in text.split("\n")[:-1]]
+    records = parse_log(text)
     assert [record["seq"] for record in records] == list(range(1, len(records) + 1)), path
     assert events(records, "start") == records[:1] and events(records, "exit") == records[-1:], path
     return records
