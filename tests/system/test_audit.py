@@ -1,9 +1,12 @@
-"""The audit log."""
+"""The audit log: what it tells, who can change it, and its bounds."""
 
 import json
 import re
 import signal
 from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
 
 from harness import PROBE, SECRET, denials, events, wait_until
 
@@ -69,6 +72,99 @@ def test_a_commands_text_cannot_forge_a_record(alice):
     assert alice.log()[0]["argv"] == ["false", forged]
 
 
+def test_the_log_tells_what_ran_and_what_it_touched(alice):
+    for name in ("edited", "removed", "read"):
+        alice.write(name)
+    alice.sh("""echo 1 >new; echo 2 >>new; echo 3 >>edited; cat read >/tmp/private; mkdir folder
+                mv new folder/moved; rm removed; rmdir folder 2>/dev/null; env true 'a b' "$(printf '\\377')"
+                env true $(seq 1000)""").ok()
+    log, top = alice.log(), alice.workspace
+    assert [(record["action"], record["path"], record.get("from")) for record in events(log, "change")] == [
+        ("created", f"{top}/new", None), ("modified", f"{top}/edited", None),
+        ("created", f"{top}/folder", None), ("renamed", f"{top}/folder/moved", f"{top}/new"),
+        ("removed", f"{top}/removed", None)]
+    runs = events(log, "exec")
+    assert [record["argv"][0] for record in runs] == [
+        "sh", "cat", "mkdir", "mv", "rm", "rmdir", "env", "true", "seq", "env", "true"]
+    assert runs[7]["argv"] == ["true", "a b", {"base64": "/w=="}] and "truncated" not in runs[7]
+    assert runs[7]["path"].endswith("/bin/true") and runs[7]["pid"] == runs[6]["pid"]
+    assert runs[-1]["truncated"]
+    assert f"{top}/folder/moved" in alice.sbxctl("log").ok().out
+
+
+def test_records_keep_their_order_across_batches(alice):
+    alice.python("""if True:
+        import os, contextlib
+        for number in range(300):
+            for mode in "wa":
+                open(f"file{number}", mode).close()
+            if number % 140 == 100:
+                with contextlib.suppress(PermissionError):
+                    open(f"kept{number}", "w")
+        os.execv("/bin/true", ["true"])
+    """, "--protect", "kept*").ok()
+    told = [Path(record[key]).name for record in alice.log() for key in ("path", "target") if key in record]
+    assert told[told.index("file0"):] == [
+        f"{name}{number}" for number in range(300)
+        for name in ("file", "kept")[:1 + (number % 140 == 100)]] + ["true"]
+
+
+def test_arguments_are_logged_wherever_they_lie_in_memory(alice):
+    """One string and one pointer lie across two pages, and one string ends where the mapping does."""
+    alice.python("""if True:
+        import ctypes, mmap, struct
+        libc, page = ctypes.CDLL(None), mmap.PAGESIZE
+        memory = mmap.mmap(-1, 4 * page)
+        base = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        assert libc.mprotect(ctypes.c_void_p(base + 3 * page), ctypes.c_size_t(page), 0) == 0
+        strings = {0: b"true", 2 * page - 3: b"across", 3 * page - 5: b"last", 100: b""}
+        for offset, text in strings.items():
+            memory[offset:offset + len(text)] = text
+        struct.pack_into("5Q", memory, page - 12, *(base + offset for offset in strings), 0)
+        libc.execv(b"/bin/true", ctypes.c_void_p(base + page - 12))
+    """).ok()
+    last = events(alice.log(), "exec")[-1]
+    assert last["argv"] == ["true", "across", "last", ""] and "truncated" not in last
+
+
+def test_a_denial_names_the_process_the_target_the_rule_and_the_cure(alice):
+    alice.write(".env", SECRET)
+    script = f"""for operation in "write $HOME/notes.txt" "write .envrc" "read .env" "syscall getsid"; do
+                     {PROBE} $operation >/dev/null & echo $!; wait
+                 done"""
+    policy = alice.write("~/policy.json",
+                         '{"files": {"hide": ["**/.env"]}, "syscalls": {"deny": ["getsid"]}}')
+    result = alice.sh(script, "-p", policy).ok()
+    found = denials(alice.log())
+    assert [str(record["pid"]) for record in found] == result.out.split()
+    assert [(record["kind"], record["target"], record["rule"]) for record in found] == [
+        ("write", f"{alice.home}/notes.txt", "files.write"),
+        ("write", f"{alice.workspace}/.envrc", "files.protect"),
+        ("read", f"{alice.workspace}/.env", "files.hide"),
+        ("syscall", "getsid", "syscalls.deny"),
+    ]
+    assert (found[2]["pattern"], found[2]["source"]) == ("**/.env", str(policy))
+    assert all(record["target"] in result.err and record["hint"] in result.err for record in found)
+
+    cure = [word for record in found[:3] for word in record["hint"].split()]
+    alice.sh(script, "-p", policy, *cure).ok()
+    assert [record["kind"] for record in denials(alice.log())] == ["syscall"]
+
+
+def test_calls_that_would_fail_anyway_are_no_denials(alice):
+    alice.mkdir(".vscode")
+    result = alice.sh("mkdir -p /usr/lib .vscode && rm -f /usr/none .envrc && ! echo 2>&- >/usr/no/such")
+    assert (result.status, result.err, denials(alice.log())) == (0, "", [])
+
+
+def test_noise_is_logged_but_left_out_of_the_summary(alice):
+    library = alice.write(alice.folder() / "module.py").parent
+    result = alice.python("import module", env={"PYTHONPATH": str(library)}).ok()
+    assert result.err == ""
+    assert (f"{library}/__pycache__", True) in [(r["target"], r.get("quiet")) for r in denials(alice.log())]
+    assert f"{library}/other" in alice.run(PROBE, "mkdir", library / "other").err
+
+
 def test_repeats_are_folded_into_a_count(alice):
     alice.sh("for n in $(seq 500); do true >~/notes.txt; done 2>/dev/null; true").ok()
     found = denials(alice.log(), "write")
@@ -86,3 +182,10 @@ def test_a_flood_is_bounded_and_leaves_room_for_denials_and_the_exit(alice, daem
     records = alice.log()
     assert records[-1]["event"] == "exit" and records[-1]["dropped"] > 0
     assert [record["target"] for record in denials(records, "write")] == [f"{alice.home}/notes.txt"]
+
+
+@pytest.mark.heavy
+def test_a_long_start_record_leaves_the_log_its_room(alice, daemons):
+    alice = alice.on(daemons(config={"log_size": "1M"}))
+    alice.run("--", "sh", "-c", "! touch ~/outside", *["x" * 100_000] * 12).ok()
+    assert denials(alice.log(), "write") and alice.log()[-1]["dropped"] == 0

@@ -9,7 +9,6 @@ import socket
 import pytest
 
 from harness import CHECKOUT, SBXCTL, events, parse_log
-from internet import HELLO, REFUSED, Attempts
 
 pytestmark = pytest.mark.heavy
 
@@ -218,27 +217,3 @@ def test_doctor_warns_where_the_kernel_allows_fewer_sessions_than_the_quota(alic
     for quota, ok in (groups, True), (groups + 1, False):
         check = alice.on(daemons(config={"quota": {"sessions": quota}})).checks()["fanotify-groups"]
         assert check["ok"] == ok and str(groups) in check["detail"]
-
-
-def test_requests_are_listed_and_answered_from_another_terminal(alice, bob, internet):
-    session = Attempts(alice, "--ask")
-
-    def waiting():
-        session.begin("tcp web.test 25")
-        return alice.await_request()["id"]
-
-    first = waiting()
-    assert rows(alice.sbxctl("requests"))[1:] == [[first, session.session, "web.test:25"]]
-    assert f"sbxctl approve {first}" in session.process.stderr.readline().decode()
-    assert bob.requests() == []
-    assert bob.sbxctl("approve", first).status == 125
-    assert "scope must be" in alice.sbxctl("approve", "--scope", "ever", first).err
-    alice.sbxctl("reject", first).ok()
-    assert session.outcome() == REFUSED
-    assert alice.sbxctl("approve", first).status == 125
-
-    for options in ([], ["--scope", "always"]):
-        alice.sbxctl("approve", *options, waiting()).ok()
-        assert session.outcome() == HELLO
-    assert "web.test:25" in alice.sbxctl("policy", "show").ok().out
-    assert re.search(r"connect web.test:25 +the request was rejected", session.finish().err)

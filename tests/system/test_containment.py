@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROBE, SBXCTL, SECRET, TEAM_GID, denials
-from harness.process import parse_status, status_of
+from harness import SBXCTL, SECRET, TEAM_GID, denials, machine, wait_until
+from harness.process import parse_status, state_of, status_of
 
 NAMESPACES = ("mnt", "pid", "net", "ipc", "uts", "cgroup")
 PTRACE_SEIZE = 0x4206
@@ -37,6 +37,20 @@ def test_host_processes_cannot_be_seen_or_signalled(alice):
     assert len(alice.sh("echo /proc/[0-9]*").ok().out.split()) <= 3
 
 
+def test_a_second_proc_shows_no_host_process(alice):
+    with machine.mounted("proc", alice.folder(), "proc") as folder:
+        assert alice.host("ls", folder).ok().out
+        assert alice.run("ls", folder).ok().out == ""
+
+
+def test_a_second_proc_stays_covered_when_the_way_to_it_is_opened(alice):
+    alice.write("closed/file", "reached\n")
+    with machine.mounted("proc", alice.mkdir("closed/proc"), "proc") as folder:
+        folder.parent.chmod(0)
+        assert alice.sh("chmod 755 closed; cat closed/file; ls closed/proc").ok().out == "reached\n"
+        assert alice.host("ls", folder).ok().out
+
+
 def test_a_signal_to_the_process_group_stays_inside(alice):
     script = f"trap 'echo outside' USR1; {SBXCTL} run sh -c 'trap \"echo inside\" USR1; kill -USR1 0'"
     assert alice.host("sh", "-c", script).ok().out == "inside\n"
@@ -55,6 +69,16 @@ def test_signalling_the_helpers_does_not_outlast_a_timeout(alice, name):
     assert result.status in (124, 125, 128 + signal.SIGKILL)
     assert alice.path("~/notes.txt").read_text() == "notes\n"
     assert alice.log()[-1]["event"] == "exit"
+
+
+def test_a_session_whose_helpers_are_stopped_can_still_be_ended(alice):
+    rpc = alice.connect()
+    started = rpc.run(["sleep", "1000"]).result
+    guard = alice.daemon.guard(started["pid"])
+    alice.host("kill", "-STOP", guard).ok()
+    wait_until(lambda: state_of(guard) == "T")
+    assert rpc.call("session.stop", {"session": started["session"], "grace": 0}).result["reason"] == "stopped"
+    wait_until(lambda: not os.path.exists(f"/proc/{guard}"))
 
 
 def test_a_caller_cannot_stop_trace_or_limit_the_warden(alice):
@@ -249,22 +273,6 @@ def test_root_cannot_change_kernel_settings_either(root):
     assert {options[:2] for _, where, _, options, *_ in mounts if where.startswith("/sys")} == {"ro"}
     masked = {where for _, where, kind, *_ in mounts if kind == "tmpfs"}
     assert set(filter(os.path.exists, ["/proc/kcore", "/proc/kmsg", "/proc/vmallocinfo"])) <= masked
-
-
-def test_variables_that_look_like_secrets_are_dropped(alice):
-    names = ["GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "OPENAI_API_KEY", "DB_PASSWORD"]
-    env = {**dict.fromkeys(names, SECRET), "EDITOR": "vi"}
-    seen = alice.sh("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline", env=env).out
-    assert SECRET not in seen and "EDITOR=vi" in seen
-    kept = alice.run("-e", "GITHUB_TOKEN", "-e", "MODE=test", "env", env=env).ok().out.split()
-    assert [each for each in kept if SECRET in each] == [f"GITHUB_TOKEN={SECRET}"] and "MODE=test" in kept
-    assert "EDITOR" not in alice.run("-p", "strict", "env", env=env).ok().out
-
-
-def test_the_callers_environment_reaches_only_the_command(alice):
-    """The loader complains once for each program that is started with this variable."""
-    result = alice.run("-e", "LD_PRELOAD=/absent.so", PROBE, "read", "/").ok()
-    assert result.err.count("/absent.so") == 1 and "/absent.so" not in alice.daemon.output()
 
 
 TYPE_INTO_TERMINAL = """

@@ -72,6 +72,14 @@ def test_a_timeout_cannot_be_ignored(alice):
     assert result.status == 124 and "time" in result.err
 
 
+def test_a_long_grace_does_not_outlast_the_timeout(alice):
+    rpc = alice.connect()
+    started = rpc.run(["sh", "-c", "trap '' TERM; touch up; sleep 1000"], policy={"limits": {"timeout": 2}})
+    wait_until(alice.path("up").exists)
+    ending = rpc.call("session.stop", {"session": started.result["session"], "grace": 3_600_000}).result
+    assert ending["signal"] == signal.SIGKILL
+
+
 def test_the_default_limits_are_in_force_and_on_record(alice):
     alice.run("true").ok()
     start = alice.log()[0]

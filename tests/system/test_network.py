@@ -1,4 +1,4 @@
-"""The allow-list, the relay and the prompts, against the servers of the small internet."""
+"""The allow-list, the relay, local ports and proxies, against the servers of the small internet."""
 
 import base64
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, approvals, denials, events, is_alive, patience, wait_until
+from harness import Daemon, denials, events, is_alive, patience, wait_until
 from harness.process import status_of
 from internet import HELLO, REFUSED, UNKNOWN, Attempts, attempt, changeable_etc, expect, refusals
 from internet.zone import FAR, FAR_SIX, NEAR, NEAR_SIX, OTHER, PROXY_PASSWORD, PROXY_PORT, PROXY_USER
@@ -419,114 +419,3 @@ def test_the_proxys_password_stays_out_of_the_session_and_the_log(alice, interne
     shown = result.out + result.err + json.dumps(alice.log()) + alice.daemon.output()
     login = base64.b64encode(f"{PROXY_USER}:{PROXY_PASSWORD}".encode()).decode()
     assert PROXY_PASSWORD.partition("@")[2] not in shown and login not in shown
-
-
-# Asking, and widening a live session
-
-def test_an_unlisted_host_waits_for_its_owners_answer(alice, bob, internet):
-    session = Attempts(alice, "--ask", "--deny", "other.test")
-    with alice.connect() as rpc, bob.connect() as stranger:
-        def answer(line, method, **params):
-            session.begin(line)
-            request = alice.await_request()
-            assert (request["session"], request["target"]) == (session.session, ":".join(line.split()[1:]))
-            assert stranger.call("request.list", {}).result["requests"] == []
-            assert stranger.call("request.approve", {"id": request["id"]}).kind == "not_found"
-            assert rpc.call("request.approve", {"id": request["id"], "scope": "ever"}).kind == "invalid"
-            rpc.call(method, {"id": request["id"], **params}).result
-            assert rpc.call(method, {"id": request["id"], **params}).kind == "not_found"
-            return session.outcome()
-
-        assert answer("tcp web.test 25", "request.reject") == REFUSED
-        assert internet.seen("query") + internet.seen("connection") == []
-        assert answer("quick web.test 25", "request.approve", scope="once") == HELLO
-        assert answer("tcp web.test 25", "request.approve", scope="session") == HELLO
-        assert session.make("tcp web.test 25") == HELLO
-        assert answer("tcp web.test 26", "request.reject") == REFUSED
-        assert session.make("tcp other.test 25") == UNKNOWN
-    session.finish()
-    assert approvals(alice.log()) == ["no", "once", "session", "no"]
-    assert internet.seen("connection") == [f"{FAR} 25"] * 3
-
-
-def test_no_answer_in_time_is_a_no(alice, internet):
-    expect(alice, alice.policy(network={"unlisted": "ask", "ask_timeout": "100ms", "allow": ["web.test:26"]}),
-           {"tcp web.test 25": REFUSED, "tcp web.test 26": HELLO})
-    assert approvals(alice.log()) == ["timeout"]
-    assert refusals(alice.log()) == {"web.test:25": "network.unlisted"}
-
-
-def test_a_command_that_waits_for_an_answer_can_be_interrupted(alice, internet):
-    session = Attempts(alice, "--ask")
-    session.begin("tcp web.test 25")
-    alice.await_request()
-    session.process.send_signal(signal.SIGINT)
-    assert "KeyboardInterrupt" in session.process.finish().err
-    assert alice.requests() == [] and internet.seen("connection") == []
-
-
-def test_a_signal_during_the_wait_loses_neither_the_connection_nor_the_answer(alice, internet):
-    running = alice.spawn("--ask", "/usr/bin/python3", "-uc", """if True:
-        import signal, socket
-        signal.signal(signal.SIGTERM, lambda *_: print("signalled"))
-        for _ in range(2):
-            try:
-                print(socket.create_connection(("web.test", 25)).recv(5))
-            except OSError as error:
-                print(type(error).__name__)
-        """)
-    with alice.connect() as rpc:
-        for method, outcome in ("request.approve", "b'hello'"), ("request.reject", "ConnectionResetError"):
-            request = alice.await_request()
-            running.send_signal(signal.SIGTERM)
-            assert running.readline() == "signalled"
-            rpc.call(method, {"id": request["id"]}).result
-            assert running.readline() == outcome
-    assert internet.seen("connection") == [f"{FAR} 25"]
-
-
-def test_a_live_session_is_widened_within_the_ceiling(alice, bob, daemons, internet):
-    ceiling = {"network": {"allow": ["web.test", "*.wild.test"]}}
-    daemon = daemons(config={"version": 1, "ceiling": ceiling})
-    alice, bob = alice.on(daemon), bob.on(daemon)
-    session = Attempts(alice, "--deny", "secret.wild.test")
-    assert session.make("tcp web.test 25") == UNKNOWN
-
-    assert bob.sbxctl("allow", session.session, "web.test").status != 0
-    assert "ceiling" in alice.sbxctl("allow", session.session, "other.test").err
-    assert "network.deny" in alice.sbxctl("allow", session.session, "secret.wild.test").err
-    alice.sbxctl("allow", session.session, "web.test:25").ok()
-    assert [session.make(f"tcp {target}") for target in ("web.test 25", "web.test 26", "other.test 25")] == [
-        HELLO, REFUSED, UNKNOWN]
-    session.finish()
-
-    session = Attempts(alice, "--ask")
-    alice.sbxctl("allow", session.session, "web.test").ok()  # before the egress process has started
-    assert [session.make("tcp web.test 25"), session.make("tcp other.test 25")] == [HELLO, UNKNOWN]
-    session.finish()
-    assert refusals(alice.log()) == {"other.test": "ceiling.network.allow"}
-
-
-@pytest.mark.heavy
-def test_a_paused_session_whose_egress_process_falls_behind_can_still_be_resumed(alice, internet):
-    session = Attempts(alice, "--ask")
-    with alice.connect() as rpc:
-        def call(method, **params):
-            return rpc.call(method, {"session": session.session, **params})
-
-        session.begin("tcp web.test 25")
-        alice.await_request()
-        call("session.pause").result
-        call("session.allow", host="web.test:25").result
-        call("session.resume").result
-        assert session.outcome() == HELLO
-
-        session.begin("tcp web.test 26")
-        request = alice.await_request()
-        call("session.pause").result
-        assert any("error" in call("session.allow", host="other.test").message for _ in range(20000))
-        rpc.call("request.reject", {"id": request["id"]}).result
-        call("session.resume").result
-    assert session.outcome() == "connect ENETUNREACH"
-    session.finish()
-    assert "*" in refusals(alice.log())

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import events, is_alive, parse_log, patience, wait_until
-from harness.rpc import INVALID_REQUEST, METHOD_NOT_FOUND
+from harness.rpc import INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 
 
 def request(number, method="daemon.info", **more):
@@ -97,6 +97,16 @@ def test_lines_may_come_in_pieces_or_together(alice):
         rpc.send(bytes([byte]))
     rpc.send(b"".join(json.dumps(request(n)).encode() + b"\n" for n in range(50)))
     assert [rpc.receive().message["id"] for _ in range(51)] == ["é", *range(50)]
+
+
+def test_a_byte_out_of_band_is_read_like_any_other(alice):
+    rpc = alice.connect()
+    try:
+        rpc.socket.send(b"x", socket.MSG_OOB)
+    except OSError:
+        rpc.socket.send(b"x")  # this kernel has no such bytes on Unix sockets
+    rpc.send(b"\n")
+    assert rpc.receive().error["code"] == PARSE_ERROR
 
 
 def test_socat_is_client_enough(alice):

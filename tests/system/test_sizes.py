@@ -74,6 +74,12 @@ def test_a_requests_parts(alice):
         assert words in rpc.receive().error["message"]
 
 
+def test_an_environment_that_no_program_could_get_is_refused(alice):
+    rpc = alice.connect()
+    assert rpc.run(["true"], env={"A_TOKEN": "x" * 7 * MIB}).kind == "invalid"
+    assert rpc.wait(rpc.run(["/bin/true"], env={"A_TOKEN": "x" * 5 * MIB}))["exit_code"] == 0
+
+
 def test_gits_settings(alice):
     alice.host("git", "init", "-q").ok()
     sizes = [(16 * MIB, lambda n: "#" * n), (100_000, lambda n: "[color]\n" + "ui\n" * n),

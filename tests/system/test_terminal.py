@@ -7,9 +7,8 @@ import termios
 
 import pytest
 
-from harness import SBXCTL, approvals, is_alive, wait_until
+from harness import SBXCTL, is_alive, wait_until
 from harness.process import state_of
-from internet import HELLO, REFUSED, attempt
 from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT, screens
 
 pytestmark = pytest.mark.heavy
@@ -256,10 +255,6 @@ def test_a_hang_up_reaches_the_command(alice, screen):
     assert alice.path("said").read_text() == "hung up\n"
 
 
-def test_a_command_that_stops_itself_cannot_outlast_its_timeout(alice):
-    assert alice.sh("kill -STOP $$", "--timeout", "200ms").status == 124
-
-
 def test_a_stop_sent_to_the_client_stops_the_command_until_it_is_continued(alice):
     running = alice.spawn("-c", "echo ready; read line; echo $line", start_new_session=False, process_group=0)
     assert running.readline() == "ready"
@@ -268,81 +263,3 @@ def test_a_stop_sent_to_the_client_stops_the_command_until_it_is_continued(alice
     assert command_state(alice) == "T" and is_alive(running.pid)
     running.send_signal(signal.SIGCONT)
     assert running.finish("on\n").ok().out == "on\n"
-
-
-# The prompt of --ask.
-
-def asking(screen, *attempts):
-    return screen.start(SBXCTL, "run", "--ask", "--", *attempt(*attempts))
-
-
-def await_question(screen, target):
-    return screen.expect(rf"connect to {target} \(request (\S+)\)\r\n.*\[n\]o\? ")[1]
-
-
-def test_the_prompt_takes_once_no_and_session(alice, screen, internet):
-    process = asking(screen, *["tcp web.test 25"] * 4)
-    for keys, outcome in (("o", HELLO), ("no", REFUSED), ("S", f"{HELLO}.*\n{HELLO}")):
-        await_question(screen, "web.test:25")
-        screen.type(keys + "\r")
-        screen.expect(outcome)
-    assert screen.finish(process) == 0
-    assert approvals(alice.log()) == ["once", "no", "session"]
-    assert screen.modes() == screen.first_modes
-
-
-def test_always_holds_for_later_sessions(alice, screen, internet):
-    assert HELLO not in alice.run("--", *attempt("tcp web.test 25")).out
-    process = asking(screen, "tcp web.test 25")
-    await_question(screen, "web.test:25")
-    screen.type("a\r")
-    assert screen.finish(process) == 0
-    assert HELLO in alice.run("--", *attempt("tcp web.test 25")).out
-
-
-def test_only_a_plain_line_typed_after_the_question_answers_it(alice, screen, internet):
-    screen.type("a\ralways\ra")
-    process = asking(screen, "tcp web.test 25")
-    # Enter after a letter typed ahead, and a terminal's reply to a query.
-    for keys in ("\r", "\x1b]la\r"):
-        await_question(screen, "web.test:25")
-        screen.type(keys)
-    await_question(screen, "web.test:25")
-    assert approvals(alice.log()) == []
-    screen.type(CTRL_D)
-    assert screen.finish(process) == 0
-    assert approvals(alice.log()) == ["no"]
-
-
-def test_a_session_neither_prints_over_the_prompt_nor_answers_or_hears_it(alice, screen, internet):
-    script = """exec 3<&0; "$@" &
-        until [ -e asked ]; do sleep 0.02; done; printf 'a\\nalways\\n' >/dev/tty; touch printed
-        wait; echo ready; read line <&3; echo heard $line"""
-    process = screen.start(SBXCTL, "run", "--ask", "sh", "-c", script, "sh", *attempt("tcp web.test 25"))
-    await_question(screen, "web.test:25")
-    alice.write("asked")
-    wait_until(alice.path("printed").exists)
-    screen.type("n\r")
-    screen.expect("ready")
-    screen.type("this\r")
-    assert screen.finish(process) == 0
-    assert "[n]o? n\r\na\r\nalways\r\n" in screen.shown and "heard this" in screen.shown
-    assert approvals(alice.log()) == ["no"]
-
-
-def test_an_answer_from_elsewhere_takes_the_prompt_down(alice, screen, internet):
-    process = asking(screen, "tcp web.test 25")
-    alice.sbxctl("approve", await_question(screen, "web.test:25")).ok()
-    assert screen.finish(process) == 0
-    assert HELLO in screen.shown
-    assert screen.modes() == screen.first_modes
-
-
-def test_ctrl_c_at_the_prompt_is_a_no_and_interrupts_the_command(alice, screen, internet):
-    script = """trap 'wait; exit 9' INT; "$@" & wait"""
-    process = screen.start(SBXCTL, "run", "--ask", "sh", "-c", script, "sh", *attempt("tcp web.test 25"))
-    await_question(screen, "web.test:25")
-    screen.type(CTRL_C)
-    assert screen.finish(process) == 9
-    assert REFUSED in screen.shown and approvals(alice.log()) == ["no"]
-    assert screen.modes() == screen.first_modes

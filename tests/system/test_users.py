@@ -50,6 +50,13 @@ def test_root_sees_and_stops_every_session(alice, root):
     assert running.finish().status == 128 + signal.SIGTERM
 
 
+def test_root_reaches_another_users_session_by_id_and_not_by_name(alice, root):
+    running = alice.start("echo ready; read line", "--name", "private-name")
+    rpc = root.connect()
+    assert rpc.call("session.log", {"session": "private-name"}).kind == "not_found"
+    assert rpc.call("session.log", {"session": running.session}).result["running"]
+
+
 def test_another_users_home_is_hidden(alice, bob):
     tried = [f"read {bob.home}/notes.txt", f"read {alice.home}/notes.txt"]
     assert alice.succeeding(tried, outside=True) == tried
