@@ -19,6 +19,10 @@ def attach(screen, session):
     return client
 
 
+def stream_of(attached):
+    return socket.socket(fileno=os.dup(attached.fd("stream_fd")))
+
+
 @pytest.mark.heavy
 def test_a_shell_is_found_again_with_its_output_after_detaching_and_a_restart(alice, daemons, new_screen):
     daemon = daemons()
@@ -86,13 +90,13 @@ def test_unwatched_output_never_holds_the_command_and_its_end_is_replayed(alice)
     session = alice.lasting("-c", "seq 100000; touch done; read line")
     wait_until(alice.path("done").exists)
     with alice.connect() as rpc:
-        stream = socket.fromfd(rpc.call("session.attach", {"session": session}).fd("stream_fd"),
-                               socket.AF_UNIX, socket.SOCK_STREAM)
-        with stream:
+        with stream_of(rpc.call("session.attach", {"session": session})) as stream:
             stream.settimeout(patience())
             replay = b""
             while not replay.endswith(b"100000\r\n"):
-                replay += stream.recv(65536)
+                more = stream.recv(65536)
+                assert more, f"the stream ended after {replay[-99:]}"
+                replay += more
     numbers = [int(word) for word in replay.split()]
     assert 60_000 < len(replay) < 140_000 and numbers == list(range(numbers[0], 100001))
 
@@ -138,9 +142,7 @@ def test_a_viewer_that_leaves_while_its_input_waits_frees_its_place(alice):
     with alice.connect() as rpc, contextlib.ExitStack() as stack:
         def join():
             reply = rpc.call("session.attach", {"session": session})
-            if "error" in reply.message:
-                return None
-            return stack.enter_context(socket.socket(fileno=os.dup(reply.fd("stream_fd"))))
+            return None if "error" in reply.message else stack.enter_context(stream_of(reply))
 
         streams = [join() for _ in range(8)]
         streams[0].settimeout(0.5)

@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from harness import CHECKOUT, SBXCTL, events, parse_log
+from harness import CHECKOUT, SBXCTL, events, parse_log, patience
 
 pytestmark = pytest.mark.heavy
 
@@ -84,6 +84,7 @@ def test_a_signal_ends_a_client_whose_daemon_never_answers(root):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(root.path("mute")))
         server.listen()
+        server.settimeout(patience())
         client = root.spawn("true", env={"SBX_SOCKET": str(root.path("mute"))})
         with server.accept()[0] as connection:
             assert connection.recv(1)

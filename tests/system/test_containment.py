@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SBXCTL, SECRET, TEAM_GID, denials, machine, wait_until
+from harness import SBXCTL, SECRET, TEAM_GID, denials, machine, patience, wait_until
 from harness.process import parse_status, state_of, status_of
 
 NAMESPACES = ("mnt", "pid", "net", "ipc", "uts", "cgroup")
@@ -116,6 +116,8 @@ def test_no_packet_reaches_the_hosts_network(alice):
     with host_address("192.0.2.77") as address, socket.create_server(("", 0)) as stream, \
             socket.socket(type=socket.SOCK_DGRAM) as datagram:
         datagram.bind(("", 0))
+        for listener in stream, datagram:
+            listener.settimeout(patience())
         script = "".join(f"echo $0 >/dev/{kind}/{host}/{listener.getsockname()[1]}\n"
                          for kind, listener in (("tcp", stream), ("udp", datagram))
                          for host in ("127.0.0.1", address))
@@ -204,7 +206,9 @@ FORBIDDEN_CALLS = [
 def test_system_calls_outside_the_list_are_refused(alice):
     answers = alice.probes([f"syscall {call}" for call in FORBIDDEN_CALLS])
     assert {text: answer for text, answer in answers.items() if answer not in ("EPERM", "ENOSYS")} == {}
-    assert {"mount", "bpf"} <= {record["target"] for record in denials(alice.log(), "syscall")}
+    # The kernel refuses many of them by itself; only the log shows that the filter came first.
+    assert [record["target"] for record in denials(alice.log(), "syscall")] == [
+        call.split()[0] for call in FORBIDDEN_CALLS]
     assert alice.probes(["syscall setns -1 0"], outside=True) == {"syscall setns -1 0": "EBADF"}
 
 
@@ -213,6 +217,8 @@ def test_no_namespace_can_be_made(alice):
     tried = [f"syscall unshare {clone_newuser}", f"syscall unshare {clone_newuser | 1 << 32}",
              f"syscall clone {clone_newuser | signal.SIGCHLD} 0 0 0 0", f"syscall unshare {clone_files}"]
     assert alice.succeeding(tried) == tried[-1:]
+    assert {record["target"] for record in denials(alice.log(), "syscall")} == {
+        "unshare(CLONE_NEWUSER)", "clone(CLONE_NEWUSER)"}
     assert alice.probe("syscall", "clone3", 0, 0) == "ENOSYS"  # its flags are out of a filter's sight
 
 
@@ -223,6 +229,8 @@ def test_only_ordinary_kinds_of_socket_can_be_made(alice):
         (socket.AF_VSOCK, socket.SOCK_STREAM), (socket.AF_ALG, socket.SOCK_SEQPACKET),
         (socket.AF_PACKET, socket.SOCK_RAW))]
     assert alice.succeeding(allowed + refused) == allowed
+    # The kernel may lack these families; only the log shows that the filter refused them.
+    assert sum(record.get("count", 1) for record in denials(alice.log(), "syscall")) == len(refused)
 
 
 def test_a_policy_adds_and_removes_system_calls(alice):
@@ -262,13 +270,14 @@ def test_a_device_node_outside_dev_does_not_open(alice):
 
 def test_root_cannot_change_kernel_settings_either(root):
     """Root owns these files, so only the sandbox is in the way. They are opened, never written."""
-    names = ["/proc/sys/kernel/hostname", "/proc/sys/kernel/core_pattern", "/proc/sys/vm/drop_caches",
-             "/proc/sys/net/ipv4/ip_forward", "/proc/sysrq-trigger", "/proc/irq/default_smp_affinity",
+    names = ["/proc/sys/net/ipv4/ip_forward", "/proc/sys/kernel/hostname", "/proc/sys/kernel/core_pattern",
+             "/proc/sys/vm/drop_caches", "/proc/sysrq-trigger", "/proc/irq/default_smp_affinity",
              "/sys/kernel/mm/transparent_hugepage/enabled", "/sys/fs/cgroup/cgroup.procs",
              "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
     allowed = ["read /proc/sys/kernel/hostname", "read /sys/devices/system/cpu/online", "read /proc/meminfo"]
     opens = [f"syscall openat -100 {name} {os.O_WRONLY}" for name in names]
     assert root.succeeding([*opens, *allowed]) == allowed
+    assert root.succeeding(opens[:1], outside=True)  # the one that belongs to the run's own namespace
     mounts = [line.split() for line in root.run("cat", "/proc/self/mounts").ok().out.splitlines()]
     assert {options[:2] for _, where, _, options, *_ in mounts if where.startswith("/sys")} == {"ro"}
     masked = {where for _, where, kind, *_ in mounts if kind == "tmpfs"}

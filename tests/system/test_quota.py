@@ -198,17 +198,15 @@ def test_running_sessions_whose_logs_pass_the_quota_hold_back_new_ones(daemons, 
 def test_a_full_disk_refuses_new_sessions_and_running_ones_get_their_ending(daemons, alice):
     daemon = daemons(start=False)
     daemon.state_dir.mkdir()
-    machine.mount("tmpfs", daemon.state_dir, "tmpfs", options="size=4m,mode=755")
-    alice = alice.on(daemon.start())
-    running = alice.start("echo ready; read line; for i in $(seq 200); do : >f$i; done; exit 7")
-    with open(daemon.state_dir / "filler", "wb", buffering=0) as filler:
-        assert filler.write(bytes(8 << 20)) < 8 << 20
+    with machine.tmpfs(daemon.state_dir, options="size=4m,mode=755"):
+        alice = alice.on(daemon.start())
+        running = alice.start("echo ready; read line; for i in $(seq 200); do : >f$i; done; exit 7")
+        with open(daemon.state_dir / "filler", "wb", buffering=0) as filler:
+            assert filler.write(bytes(8 << 20)) < 8 << 20
 
-    assert "No space left" in alice.refusal()
-    running.finish("\n")
-    assert alice.log(running.session)[-1]["event"] == "exit"
+        assert "No space left" in alice.refusal()
+        running.finish("\n")
+        assert alice.log(running.session)[-1]["event"] == "exit"
 
-    (daemon.state_dir / "filler").unlink()
-    alice.run("touch", "ran").ok()
-    machine.unmount(daemon.state_dir)
-    daemon.stop()
+        (daemon.state_dir / "filler").unlink()
+        alice.run("touch", "ran").ok()

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import SECRET, denials, descendants, events, is_alive, wait_until
+from harness import SECRET, denials, descendants, events, is_alive, patience, wait_until
 
 WAYS_TO_GO = pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
 
@@ -99,7 +99,7 @@ def test_stopping_the_service_ends_own_and_adopted_sessions(daemons, alice):
     assert not any(map(is_alive, pids))
     for running in sessions:
         assert ending(alice, running.session)["reason"] == "shutdown"
-        assert running.wait() != 0
+        assert running.wait(patience()) != 0
     assert not os.listdir(daemon.state_dir / "open") and not os.listdir(daemon.run_dir / "sessions")
 
 

@@ -128,6 +128,7 @@ def test_a_confined_caller_is_refused(alice):
     result = alice.host("setpriv", "--no-new-privs", SBXCTL, "run", "touch", "ran")
     assert result.status == 125 and "allow_confined" in result.err
     assert not alice.path("ran").exists()
+    alice.host("setpriv", SBXCTL, "run", "touch", "ran").ok()
 
 
 def test_two_users_make_temporary_files_at_once(alice, bob):

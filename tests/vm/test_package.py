@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from harness import CHECKOUT, SECRET, events, is_alive
+from harness import CHECKOUT, SECRET, events, is_alive, patience
 from service import UNITS, Service, install_package, show, system
 
 
@@ -33,7 +33,7 @@ def test_the_package_works_at_once_and_sessions_live_until_it_is_removed(alice):
 
     service.configure({"version": 1})
     system("dpkg", "--remove", "sandboxd")
-    assert removed.wait() != 0
+    assert removed.wait(patience()) != 0
     assert events(alice.log(removed.session), "exit")[0]["reason"] == "shutdown"
     assert [show("ActiveState", unit) for unit in UNITS] == ["inactive"] * 3
 
