@@ -1,31 +1,12 @@
-/* Policies for tests, written with ' for " so that they read well in C. */
+/* Policies for tests, from JSON as in quoted.h. */
 #pragma once
 
-#include "tests/unit/unit.h"
+#include "tests/unit/quoted.h"
 
 #include "proto/policy.h"
 
 #define _cleanup_policy_ _cleanup_(policy_freep)
 #define SOME_USER 1000
-
-static inline char *requote(const char *text) {
-        char *copy = xstrdup(text);
-
-        for (char *p = copy; (p = strchr(p, '\''));)
-                *p = '"';
-        return copy;
-}
-
-/* NULL gives NULL. */
-static inline json_object *object_of(const char *text) {
-        _cleanup_free_ char *json = requote(text ? text : "null");
-        json_object *object = NULL;
-        Error error;
-
-        if (json_parse_document(json, strlen(json), &object, &error) < 0)
-                fail_msg("%s: %s", json, error.message);
-        return object;
-}
 
 static inline int try_policy(const char *request, const char *ceiling, Policy **ret, Error *error) {
         _cleanup_json_ json_object *asked = object_of(request), *most = object_of(ceiling);
@@ -57,13 +38,6 @@ static inline void assert_refused(const char *request, const char *ceiling, Erro
                 fail_msg("%s was accepted", request);
         assert_contains(error.message, quoted);
         assert_int_equal(error.kind, kind);
-}
-
-static inline void assert_json(json_object *value, const char *expected) {
-        _cleanup_json_ json_object *wanted = object_of(expected);
-
-        if (!json_object_equal(value, wanted))
-                fail_msg("%s is not %s", json_format(value), json_format(wanted));
 }
 
 /* Compares one key of the printed policy. */

@@ -1,4 +1,5 @@
-#include "tests/unit/unit.h"
+#include "tests/unit/folder.h"
+#include "tests/unit/quoted.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,14 +8,9 @@
 #include "daemon/server/config.h"
 #include "proto/file.h"
 
-/* The documents here are written with ' for ". */
 static int add(Config *config, const char *quoted, Error *error) {
-        _cleanup_json_ json_object *document = NULL;
-        _cleanup_free_ char *text = xstrdup(quoted);
+        _cleanup_json_ json_object *document = object_of(quoted);
 
-        for (char *quote = text; (quote = strchr(quote, '\''));)
-                *quote = '"';
-        assert_int_equal(json_parse_document(text, strlen(text), &document, error), 0);
         return config_add(config, document, error);
 }
 
@@ -211,12 +207,10 @@ TEST(people_are_known_by_name_and_by_id) {
 }
 
 TEST(a_link_is_as_trusted_as_the_way_to_its_target) {
-        char top[] = "/tmp/test-config.XXXXXX";
-        Error error;
-
-        assert_non_null(mkdtemp(top));
+        char *top = folder_new();
         _cleanup_free_ char *link = path_join(top, "link"), *outer = path_join(top, "outer");
         _cleanup_free_ char *inner = path_join(outer, "inner");
+        Error error;
 
         assert_int_equal(folder_check_trusted(link, &error), -ENOENT);
         assert_int_equal(symlink("outer/inner", link), 0);
@@ -230,7 +224,7 @@ TEST(a_link_is_as_trusted_as_the_way_to_its_target) {
         assert_int_equal(folder_check_trusted(link, &error), -EINVAL);
         assert_contains(error.message, "outer can be written by others");
 
-        assert_true(unlink(link) == 0 && rmdir(inner) == 0 && rmdir(outer) == 0 && rmdir(top) == 0);
+        assert_int_equal(folder_remove(top), 0);
 }
 
 int main(void) {

@@ -1,9 +1,7 @@
-#include "tests/unit/unit.h"
+#include "tests/unit/folder.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -11,22 +9,18 @@
 
 #include "proto/file.h"
 
-static char folder[] = "/tmp/sandboxd-unit.XXXXXX";
+static char *folder;
 
 static int set_up(_unused_ void **state) {
-        if (!mkdtemp(folder) || chdir(folder) < 0 || mkdir("full", 0700) < 0)
+        folder = folder_new();
+        if (chdir(folder) < 0 || mkdir("full", 0700) < 0)
                 return -1;
         return mknod("full/.a", S_IFREG | 0600, 0) | mknod("full/b", S_IFREG | 0600, 0) |
                symlink("full", "link");
 }
 
-static int remove_entry(const char *path, _unused_ const struct stat *status, _unused_ int type,
-                        _unused_ struct FTW *position) {
-        return remove(path);
-}
-
 static int tear_down(_unused_ void **state) {
-        return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        return folder_remove(folder);
 }
 
 TEST(a_file_is_read_whole_up_to_the_limit_and_no_further) {

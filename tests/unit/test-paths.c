@@ -1,13 +1,12 @@
 /* Each test has a folder of its own, with the workspace at home/me/work. Paths here are relative to it. */
-#include <ftw.h>
-#include <stdio.h>
+#include "tests/unit/folder.h"
+
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/file.h"
 #include "proto/paths.h"
 #include "proto/resolve.h"
-#include "tests/unit/unit.h"
 
 #define HOME "home/me"
 #define WORK HOME "/work"
@@ -43,9 +42,7 @@ static void make_link(const char *path, const char *target) {
 }
 
 static int set_up(_unused_ void **state) {
-        char name[] = "/tmp/test-paths.XXXXXX";
-
-        top = must(realpath(must(mkdtemp(name)), NULL));
+        top = folder_new();
         make_folder(WORK);
         make_folder("state");
         make_file(HOME "/.ssh/key");
@@ -54,19 +51,11 @@ static int set_up(_unused_ void **state) {
         return 0;
 }
 
-static int remove_one(const char *path, _unused_ const struct stat *status, _unused_ int type,
-                      _unused_ struct FTW *walk) {
-        return remove(path);
-}
-
 static int tear_down(_unused_ void **state) {
-        int r = nftw(top, remove_one, 16, FTW_DEPTH | FTW_PHYS);
-
         path_rules_free(TAKE_PTR(rules));
         policy_free(TAKE_PTR(policy));
         strings_done(&texts);
-        free(top);
-        return r;
+        return folder_remove(top);
 }
 
 /* JSON with ' for " and @ for the test's folder. */
@@ -349,8 +338,6 @@ TEST(a_grant_is_found_among_names_that_sort_between_it_and_its_files) {
                 }
         }
 }
-
-#define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
         const struct CMUnitTest tests[] = {

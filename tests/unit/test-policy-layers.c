@@ -1,37 +1,27 @@
+#include "tests/unit/folder.h"
 #include "tests/unit/policies.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/file.h"
 #include "proto/policy-keys.h"
 
-static char config_dir[] = "/tmp/test-policy-layers.XXXXXX";
+static char *config_dir;
 static int policies = -EBADF;
 
-static int make_folder(_unused_ void **state) {
-        _cleanup_close_ int top = mkdtemp(config_dir) ? open(config_dir, O_DIRECTORY | O_CLOEXEC) : -EBADF;
+static int set_up(_unused_ void **state) {
+        config_dir = folder_new();
 
+        _cleanup_close_ int top = open(config_dir, O_DIRECTORY | O_CLOEXEC);
         policies = directory_ensure(top, "policies", 0755);
         return policies < 0;
 }
 
-static void remove_policies(void) {
-        _cleanup_strings_ StringList names = {};
-
-        assert_true(directory_list(policies, ".", &names) >= 0);
-        FOREACH_LIST(name, &names)
-                assert_int_equal(unlinkat(policies, *name, 0), 0);
-}
-
-static int remove_folder(_unused_ void **state) {
-        _cleanup_free_ char *folder = path_join(config_dir, "policies");
-
-        remove_policies();
+static int tear_down(_unused_ void **state) {
         closep(&policies);
-        return rmdir(folder) < 0 || rmdir(config_dir) < 0;
+        return folder_remove(config_dir);
 }
 
 static void install(const char *file, const char *text, mode_t mode) {
@@ -154,7 +144,6 @@ TEST(the_system_may_build_on_a_base_under_its_name) {
                 assert_key(policy, "network", "allow", "['a.com']");
                 assert_non_null(find_entry(&policy->files.hide, "~/.ssh"));
         }
-        remove_policies();
 }
 
 TEST(a_private_file_of_the_system_is_not_read_for_a_user) {
@@ -196,13 +185,13 @@ int main(void) {
                 cmocka_unit_test(a_choice_that_was_made_outlives_a_later_base_unless_that_is_stricter),
                 cmocka_unit_test(readonly_takes_away_the_workspace_in_any_order),
                 cmocka_unit_test(a_repeated_entry_counts_at_its_last_layer),
-                cmocka_unit_test(only_root_has_the_system_secrets_hidden),
-                cmocka_unit_test(a_policy_counts_once_at_its_first_mention),
-                cmocka_unit_test(a_circle_is_refused),
-                cmocka_unit_test(the_system_may_build_on_a_base_under_its_name),
-                cmocka_unit_test(a_private_file_of_the_system_is_not_read_for_a_user),
+                IN_FOLDER(only_root_has_the_system_secrets_hidden),
+                IN_FOLDER(a_policy_counts_once_at_its_first_mention),
+                IN_FOLDER(a_circle_is_refused),
+                IN_FOLDER(the_system_may_build_on_a_base_under_its_name),
+                IN_FOLDER(a_private_file_of_the_system_is_not_read_for_a_user),
                 cmocka_unit_test(a_list_may_be_as_long_as_its_limit),
         };
 
-        return cmocka_run_group_tests(tests, make_folder, remove_folder);
+        return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,7 +10,7 @@ static const char every_key[] =
         "   'unix_sockets': ['/run/a'], 'proxy': 'http://me:hunter2@p.example:3128'},"
         " 'env': {'keep': ['CI'], 'drop': ['X*'], 'set': {'A': 'hunter2=', 'B': {'base64': '/w=='}}},"
         " 'limits': {'memory': '1.5G', 'cpus': 0.5, 'pids': 10, 'timeout': '1h30m'},"
-        " 'syscalls': {'allow': ['keyctl'], 'deny': ['mkdir']},"
+        " 'syscalls': {'allow': ['keyctl'], 'deny': ['mkdir']}, 'backend': 'gvisor', 'draft': true,"
         " 'devices': ['gpu', '/dev/kvm'], 'approval': 'ask', 'auto_approve': ['git log *'], 'approval_timeout': '2m'}";
 
 TEST(a_policy_with_no_base_grants_nothing) {
@@ -42,6 +42,8 @@ TEST(every_key_reaches_its_member) {
         assert_int_equal(policy->limits.pids.value, 10);
         assert_int_equal(policy->limits.timeout.value, 5400000);
         assert_non_null(find_entry(&policy->devices, "/dev/kvm"));
+        assert_int_equal(policy->backend, BACKEND_GVISOR);
+        assert_true(policy->draft);
         assert_true(policy->ask_for_commands);
         assert_non_null(find_entry(&policy->auto_approve, "git log *"));
         assert_int_equal(policy->approval_timeout.value, 120000);
@@ -58,7 +60,11 @@ TEST(paths_have_one_normal_form) {
 }
 
 TEST(a_backslash_makes_an_odd_name_plain) {
-        policy_free(policy_of("{'files': {'hide': ['a b', 'a\\\\ ', '\\\\ a', 'a\\\\\\\\b', 'a\\\\*']}}"));
+        static const char names[] = "['a b', 'a\\\\ ', '\\\\ a', 'a\\\\\\\\b', 'a\\\\*']";
+        _cleanup_free_ char *request = xasprintf("{'extends': [], 'files': {'hide': %s}}", names);
+        _cleanup_policy_ Policy *policy = policy_of(request);
+
+        assert_key(policy, "files", "hide", names);
 }
 
 TEST(a_fault_is_named_with_its_source_and_key) {
@@ -109,6 +115,7 @@ TEST(a_fault_is_named_with_its_source_and_key) {
                 { "{'devices': ['kvm']}", "devices: \"kvm\"" },
                 { "{'devices': ['/dev/dri/../sda']}", "devices: " },
                 { "{'auto_approve': [' ']}", "auto_approve: " },
+                { "{'backend': 'jail'}", "backend: " },
                 { "{'draft': 'false'}", "draft: must be true or false" },
         };
 
@@ -116,9 +123,9 @@ TEST(a_fault_is_named_with_its_source_and_key) {
                 assert_refused((*fault)[0], NULL, ERROR_INVALID, (*fault)[1]);
 }
 
-TEST(what_this_version_cannot_do_is_refused_by_name) {
-        policy_free(policy_of("{'approval': 'auto', 'devices': [], 'backend': 'native', 'draft': false}"));
-        assert_refused("{'backend': 'jail'}", NULL, ERROR_INVALID, "backend: ");
+TEST(a_later_version_is_refused_as_such_whatever_its_keys) {
+        policy_free(policy_of("{'version': 1, 'approval': 'auto', 'devices': [], 'draft': false}"));
+        assert_refused("{'novelty': 1, 'version': 1}", NULL, ERROR_INVALID, "unknown key 'novelty'");
         assert_refused("{'novelty': 1, 'version': 2}", NULL, ERROR_UNSUPPORTED, "only version 1");
 }
 
@@ -177,7 +184,7 @@ TEST(packing_keeps_layers_sources_and_bounds) {
         assert_true(copy->ceiling.write.set && !copy->ceiling.read.set);
         assert_non_null(find_entry(&copy->network.publish, "8080:80"));
 
-        _cleanup_(policy_freep) Policy *older = NULL;
+        _cleanup_policy_ Policy *older = NULL;
         json_object_object_del(packed, "backend");
         assert_int_equal(policy_unpack(packed, &older, &error), 0);
         assert_int_equal(older->backend, BACKEND_NATIVE);
@@ -252,7 +259,7 @@ int main(void) {
                 cmocka_unit_test(paths_have_one_normal_form),
                 cmocka_unit_test(a_backslash_makes_an_odd_name_plain),
                 cmocka_unit_test(a_fault_is_named_with_its_source_and_key),
-                cmocka_unit_test(what_this_version_cannot_do_is_refused_by_name),
+                cmocka_unit_test(a_later_version_is_refused_as_such_whatever_its_keys),
                 cmocka_unit_test(a_printed_policy_reads_back_the_same),
                 cmocka_unit_test(printing_keeps_a_later_restriction_later),
                 cmocka_unit_test(secrets_stay_out_of_the_log_and_the_session),

@@ -1,4 +1,4 @@
-#include "tests/unit/policies.h"
+#include "tests/unit/quoted.h"
 
 #include <sys/sysinfo.h>
 

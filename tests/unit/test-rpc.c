@@ -1,13 +1,12 @@
-#include "tests/unit/unit.h"
+#include "tests/unit/quoted.h"
 
 #include "proto/rpc.h"
 
-/* Takes the message over. In `expected` ' stands for ". */
+/* Takes the message over. */
 static void assert_message(json_object *message, const char *expected) {
-        _cleanup_json_ json_object *actual = message, *wanted = must(json_tokener_parse(expected));
+        _cleanup_json_ json_object *actual = message;
 
-        if (!json_object_equal(actual, wanted))
-                fail_msg("%s is not %s", json_format(actual), expected);
+        assert_json(actual, expected);
 }
 
 TEST(only_a_request_has_an_id) {

@@ -1,7 +1,6 @@
-#include "tests/unit/unit.h"
+#include "tests/unit/folder.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,13 +11,13 @@
 #define OWNER 2100000000
 #define DAY_SECONDS 86400L
 
-static char top[64];
+static char *top;
 static Sweep sweep;
 
 /* Each test works in a folder that serves as both STATE and STATE/users/UID. */
 static int set_up(_unused_ void **state) {
-        snprintf(top, sizeof(top), "/tmp/test-sweep.XXXXXX");
-        if (!mkdtemp(top) || chdir(top) < 0 || mkdir("cache", 0700) < 0 || mkdir("logs", 0700) < 0)
+        top = folder_new();
+        if (chdir(top) < 0 || mkdir("cache", 0700) < 0 || mkdir("logs", 0700) < 0)
                 return -1;
         sweep = (Sweep){
                 .uid = OWNER,
@@ -37,11 +36,8 @@ static void shell(const char *script) {
 }
 
 static int tear_down(_unused_ void **state) {
-        _cleanup_free_ char *script = xasprintf("rm -rf %s", top);
-
         json_object_put(sweep.overdrawn);
-        shell(script);
-        return chdir("/");
+        return chdir("/") < 0 ? -1 : folder_remove(top);
 }
 
 static bool exists(const char *path) {
@@ -155,8 +151,6 @@ TEST(what_its_owner_could_not_remove_stays) {
         assert_contains(error.message, "cannot remove the cache a");
         assert_true(exists("cache/.a/entry/roots/file"));
 }
-
-#define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
         const struct CMUnitTest tests[] = {
