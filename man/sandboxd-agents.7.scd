@@ -20,15 +20,13 @@ The second line is optional: it opens your package registries. Add *-p
 github* for GitHub, and *--ask* to be asked about other hosts. After a denial,
 *sbxctl policy suggest* prints a policy that would have allowed it.
 
-[[ *Policy*
-:[ *State folder*
-:[ *Keys that it keeps*
-|  claude-code
-:  CLAUDE_CONFIG_DIR is /run/agent/claude-code
-:  ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN
-|  codex
-:  CODEX_HOME is /run/agent/codex
-:  OPENAI_API_KEY, CODEX_API_KEY
+*claude-code*
+	Sets CLAUDE_CONFIG_DIR to the state folder _/run/agent/claude-code_. Keeps
+	ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN and CLAUDE_CODE_OAUTH_TOKEN.
+
+*codex*
+	Sets CODEX_HOME to the state folder _/run/agent/codex_. Keeps OPENAI_API_KEY and
+	CODEX_API_KEY.
 
 Each opens its maker's API and login hosts on port 443. For a gateway or a cloud
 provider, add its host with *--allow* and its variables with *-e*.
@@ -132,7 +130,8 @@ through. The question about a write shows its path, not its content.
 
 The session ends with the server, even if that is killed; with *--draft*, its
 changes then wait for *sbxctl apply*. Once the server's input is closed, calls in
-progress have one second to finish. It speaks the protocol's revisions from 2024-11-05 to 2026-07-28.
+progress have one second to finish. It speaks the protocol's revisions from
+2024-11-05 to 2026-07-28.
 
 # WRAPPING AN AGENT'S SHELL COMMANDS
 

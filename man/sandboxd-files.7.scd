@@ -57,6 +57,11 @@ those beside the caller's if its parent is called home, homes or users.
 
 A built-in cache is left out where the host's folder is granted or restricted.
 
+A cache appears even where the host has no such folder. The read-only folder that
+holds it, usually the home, then shows the entries that it had at the start, less
+the hidden ones. So _~/.ssh_ is usually absent, which leaves no *deny* record, and so
+is a name that the host adds at the top of the home later.
+
 # GRANTS
 
 A grant is a plain path. It is resolved once, at the start, with the caller's
@@ -83,8 +88,8 @@ links that root owns are followed.
 
 A name in *files.protect* cannot be made, changed, linked, renamed or removed.
 A name in *files.hide* cannot be opened either (EPERM). Both cover what lies
-beneath a match. A hidden file still shows in its folder's listing, and its
-size, times and link target can be read.
+beneath a match. Unless it is absent, as above, a hidden file still shows in its
+folder's listing, and its size, times and link target can be read.
 
 [[ *Pattern*
 :[ *Matches*
@@ -102,7 +107,8 @@ size, times and link target can be read.
 :  a backslash makes the next character plain
 
 Inside private folders and caches a rule holds only if its pattern starts there,
-as _/tmp/\*.key_ does, and is not built in. In /proc and /sys only plain names can be hidden.
+as _/tmp/\*.key_ does, and is not built in. In /proc and /sys only plain names can
+be hidden.
 
 A folder or link cannot be renamed, nor a link made, where that would carry
 names into or out of a rule. With _a/b/c_ protected, _a_ stays where it is. With

@@ -158,7 +158,8 @@ refusals are logged under the rule *network.proxy*.
 The session's own sockets work. Those of the host and of other sessions cannot
 be reached, even in the workspace, unless *--unix-socket* lists them. A listed
 socket must exist when the session starts (a policy file's entry is passed over
-if it does not), and one that its server binds anew needs a new session. The host's abstract sockets cannot be listed.
+if it does not), and one that its server binds anew needs a new session. The
+host's abstract sockets cannot be listed.
 
 Listing a socket grants all that its server will do for you: Docker's is root on
 the host, and an SSH agent's signs with every key.

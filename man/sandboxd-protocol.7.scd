@@ -12,7 +12,8 @@ message is one line. Answers may come in any order.
 
 ```
 > {"jsonrpc":"2.0","id":1,"method":"session.run","params":
-   {"argv":["make"],"cwd":"/home/u/p","stdio":[0,1,2]}}     + 3 fds
+   {"argv":["make"],"cwd":"/home/u/p","env":{"PATH":"/usr/bin"},
+    "stdio":[0,1,2]}}                                        + 3 fds
 < {"jsonrpc":"2.0","id":1,"result":
    {"session":"k3f9a2c1","pid":4711,"pidfd":0,"audit_fd":1}} + 2 fds
 > {"jsonrpc":"2.0","id":2,"method":"session.wait","params":
@@ -216,7 +217,8 @@ milliseconds (2000). Answers as *session.wait* does.
 
 From now on this connection gets the notification *session.event*, with
 _session_ and either _stopped_ and _signal_ (the command was stopped or
-continued; _exec_ says which, unless it is the main one) or _requests_ (all that now wait for an answer).
+continued; _exec_ says which, unless it is the main one) or _requests_ (all that now
+wait for an answer).
 
 ## session.list {all, ended}
 
@@ -294,7 +296,8 @@ that remembers it. See *sandboxd-network*(7) and *sandboxd-sessions*(7).
 
 Gives _version_, _protocol_, _config_dir_, _state_dir_, _run_dir_, the caller's
 _ceiling_ and _quota_, and _checks_: what this host enforces, each with _name_,
-_ok_, _required_, _detail_ and _fix_.
+_ok_, _required_, _detail_ and _fix_. Sizes in _quota_ are bytes. No limit is 0 for
+_memory_ and _pids_, and 2^63 - 1 for the others.
 
 # ERRORS
 
@@ -338,9 +341,10 @@ ignore members and events that they do not know.
 	policy decided; _quiet_ for harmless noise.
 
 *connect*, *approval*
-	A connection with its byte counts, and an answer to a request. See
-	*sandboxd-network*(7). The _answer_ about a command is *once*, *session*, *no*,
-	*timeout*, *withdrawn* (its client or the daemon went away) or *ended*.
+	A connection with its byte counts, and an answer to a request or a
+	*session.allow*. See *sandboxd-network*(7). The _answer_ about a command is *once*,
+	*session*, *no*, *timeout*, *withdrawn* (its client or the daemon went away) or
+	*ended*.
 
 *limit*
 	_limit_ (*memory*, *pids* or *timeout*), _message_ and _hint_.

@@ -188,8 +188,9 @@ repository's branches.
 *exec* records are advisory. A program can change its arguments after they were
 read, and can run code without starting a program. *change* records cover
 the host's folders only, and *modified* means opened for writing or given other
-attributes. A path that is simply absent from the session leaves no *deny* record. A session can fill its log with noise;
-the records that are dropped are then counted.
+attributes. A path that is simply absent from the session leaves no *deny* record.
+A session can fill its log with noise; the records that are dropped are then
+counted.
 
 # SEE ALSO
 

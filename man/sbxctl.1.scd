@@ -237,9 +237,9 @@ the current folder.
 ## diff [SESSION] [PATH...]
 
 Prints a draft's changes as a patch that *git apply* takes. A first operand that
-names no draft is a path, as any with a slash is. Paths are relative to the current folder if that is in
-the workspace, and else to the workspace. On a terminal, control characters are
-escaped.
+names no draft is a path, as any with a slash is. Paths are relative to the
+current folder if that is in the workspace, and else to the workspace. On a
+terminal, control characters are escaped.
 
 *--stat*
 	List the changes instead, those that a patch cannot hold included.
