@@ -1,26 +1,20 @@
-"""Running sessions under each back end, for the conformance suite and the benchmark."""
+"""Running sessions under each back end, for the tests and for the benchmark, which has no pytest."""
 
+import contextlib
 import os
+from pathlib import Path
 
-import pytest
-
-from harness import User
+from harness import User, descendants, wait_until
+from harness.process import name_of
 
 GUEST = "/var/cache/sandboxd-tests/guest"  # tests/need-guest fills it
 MICROVM = {"kernel": f"{GUEST}/vmlinuz", "initramfs": f"{GUEST}/initramfs"}
 RUNSC = os.environ.get("SBX_TEST_RUNSC", "/usr/bin/runsc")
 
-# The test VM runs what is not `heavy`.
-BACKENDS = [
-    pytest.param("native", marks=pytest.mark.heavy),
-    pytest.param("microvm", marks=pytest.mark.heavy),
-    "gvisor",
-]
 
-
-def configuration(backend):
-    """The sandboxd.json under which this back end works on a test machine."""
-    return {"version": 1, "backends": {**MICROVM, "emulation": True, "runsc": RUNSC}}
+def configuration(**changes):
+    """The sandboxd.json under which every back end works on a test machine."""
+    return {"version": 1, "backends": {**MICROVM, "emulation": True, "runsc": RUNSC, **changes}}
 
 
 class Guest(User):
@@ -38,3 +32,15 @@ class Guest(User):
 
     def lasting(self, *arguments, **options):
         return super().lasting("--backend", self.backend, *arguments, **options)
+
+
+@contextlib.contextmanager
+def guest_of(account, daemon, backend="microvm"):
+    with contextlib.closing(Guest(account, daemon, backend)) as user:
+        yield user
+    daemon.check_output()
+
+
+def qemu_of(daemon):
+    (pid,) = wait_until(lambda: [pid for pid in descendants(daemon.pid) if name_of(pid).startswith("qemu")])
+    return Path(f"/proc/{pid}")

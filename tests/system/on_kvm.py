@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from backends import MICROVM
+from backends import MICROVM, guest_of, qemu_of
 from harness import PROBE, machine
-from test_microvm import guest_of, qemu_of
 
 
 @pytest.mark.skipif("SBX_TEST_VM" not in os.environ, reason="loads a kernel module: `make test-kvm` runs it")
@@ -18,8 +17,7 @@ def test_kvm_runs_the_guest_for_those_who_may_use_it(daemons):
     daemon = daemons(config={"version": 1, "backends": MICROVM})
 
     with guest_of(machine.BOB, daemon) as bob:
-        result = bob.run("true")
-        assert result.status == 125 and "/dev/kvm" in result.err
+        assert "/dev/kvm" in bob.refusal()
 
     with guest_of(machine.ALICE, daemon) as alice:
         running = alice.start(f"echo ready; read line; uname -r; echo $line >made; {PROBE} read ~/.netrc; "

@@ -1,7 +1,6 @@
 """Choosing, requiring and checking back ends, and what is particular to gVisor. test_conformance.py has what
 they share."""
 
-import json
 import os
 import shutil
 
@@ -17,20 +16,10 @@ HOST = os.uname().release + "\n"
 GVISOR = ("--backend", "gvisor")
 
 
-def refusal(user, *flags):
-    result = user.run(*flags, "--", "touch", "ran")
-    assert result.status == 125 and not user.path("ran").exists()
-    return result.err
-
-
-def checks(user):
-    return {check["name"]: check for check in user.sbxctl("doctor", "--json").json()["checks"]}
-
-
 def test_the_ceiling_requires_a_back_end_of_a_group(alice, bob, daemons):
     daemon = daemons(config={"groups": {"team": {"ceiling": {"backend": "gvisor"}}}})
     assert alice.on(daemon).run("uname", "-r").ok().out != HOST
-    assert "ceiling.backend is gvisor" in refusal(alice.on(daemon), "--backend", "native")
+    assert "ceiling.backend is gvisor" in alice.on(daemon).refusal("--backend", "native")
     assert bob.on(daemon).run("uname", "-r").ok().out == HOST
 
 
@@ -55,59 +44,56 @@ def test_a_runtime_must_be_there_and_be_roots(alice, daemons):
     runsc = daemon.folder / "runsc"
     daemon.configure({"backends": {"runsc": str(runsc)}, "ceiling": {"backend": "gvisor"}})
     user = alice.on(daemon.start())
-    assert f"{runsc} is missing" in refusal(user)
+    assert f"{runsc} is missing" in user.refusal()
     doctor = user.sbxctl("doctor")
     assert doctor.status == 1 and "FAILED   backend-gvisor" in doctor.out
 
     runsc.write_text("#!/bin/sh\necho something else\n")
     runsc.chmod(0o755)
-    assert "it said: something else" in refusal(user)
+    assert "it said: something else" in user.refusal()
 
     shutil.copy("/usr/bin/runsc", runsc)
     user.run("true").ok()
-    assert "must let the session read" in refusal(user, "--hide", daemon.folder)
+    assert "must let the session read" in user.refusal("--hide", daemon.folder)
     os.chown(runsc, alice.uid, -1)
-    assert "must belong to root" in refusal(user)
+    assert "must belong to root" in user.refusal()
     assert "must belong to root" in daemon.run("--check-config").err
 
 
 def test_doctor_tries_each_back_end(alice, daemons):
-    found = checks(alice.on(daemons(config={"backends": {**MICROVM, "emulation": True}})))
+    found = alice.on(daemons(config={"backends": {**MICROVM, "emulation": True}})).checks()
     for name in "backend-gvisor", "backend-microvm":
         assert found[name]["ok"] and HOST.strip() not in found[name]["detail"]
     assert ("runsc-version" in found) == (alice.run(*GVISOR, "stat", "/").status != 0)
 
-    found = checks(alice.on(daemons(config={"backends": {"kernel": "/nonesuch"}})))
+    found = alice.on(daemons(config={"backends": {"kernel": "/nonesuch"}})).checks()
     assert not found["backend-microvm"]["ok"] and "/nonesuch is missing" in found["backend-microvm"]["detail"]
 
 
 def test_gvisor_refuses_what_it_cannot_give(alice):
-    assert "devices: /dev/fuse" in refusal(alice, *GVISOR, "--device", "/dev/fuse")
+    assert "devices: /dev/fuse" in alice.refusal(*GVISOR, "--device", "/dev/fuse")
     shared = alice.folder("/dev/shm")
     try:
-        assert "a /dev of its own" in refusal(alice, *GVISOR, "--write", shared)
+        assert "a /dev of its own" in alice.refusal(*GVISOR, "--write", shared)
         alice.run("--write", shared, "touch", shared / "made").ok()
     finally:
         shutil.rmtree(shared)
 
 
 def test_gvisor_drops_no_rule_for_a_folder_that_it_has_of_its_own(alice):
-    assert "/proc/cpuinfo cannot be hidden" in refusal(alice, *GVISOR, "--hide", "/proc/cpuinfo")
-    assert "no rule holds in /dev/shm" in refusal(alice, *GVISOR, "--protect", "/dev/shm/kept")
+    assert "/proc/cpuinfo cannot be hidden" in alice.refusal(*GVISOR, "--hide", "/proc/cpuinfo")
+    assert "no rule holds in /dev/shm" in alice.refusal(*GVISOR, "--protect", "/dev/shm/kept")
     allowed = ["write /tmp/other", "write /dev/shm/kept", "read /proc/cpuinfo"]
     assert alice.succeeding(["write /tmp/kept", "write /tmp/secret", *allowed], *GVISOR,
                             "--protect", "/tmp/kept", "--hide", "/tmp/secret") == allowed
 
 
 def test_gvisor_writes_to_the_hosts_tmp_if_that_is_granted_even_while_it_is_empty(alice, daemons):
-    machine.mount("tmpfs", "/tmp", "tmpfs")
-    try:
+    with machine.tmpfs("/tmp"):
         user = alice.on(daemons())
         assert user.run(*GVISOR, "--read", "/tmp", "touch", "/tmp/made").status == 1
         user.run(*GVISOR, "--write", "/tmp", "touch", "/tmp/made").ok()
         assert os.listdir("/tmp") == ["made"]
-    finally:
-        machine.unmount("/tmp")
 
 
 def test_a_cache_cannot_put_another_program_in_the_runtimes_place(alice, daemons):
@@ -117,12 +103,10 @@ def test_a_cache_cannot_put_another_program_in_the_runtimes_place(alice, daemons
     (daemon.folder / "runsc").symlink_to("release/runsc")
     daemon.configure({"backends": {"runsc": str(daemon.folder / "runsc")}})
     user = alice.on(daemon.start())
-    other = user.write("other", "#!/bin/sh\necho another program\n")
-    other.chmod(0o755)
-    policy = {"files": {"cache": [f"{daemon.folder}/release"]}}
-    cached = ["-p", user.write("~/cached.json", json.dumps(policy))]
+    other = user.write("other", "#!/bin/sh\necho another program\n", 0o755)
+    cached = user.policy(files={"cache": [f"{daemon.folder}/release"]})
     user.run(*cached, "ln", "-s", other, daemon.folder / "release/runsc").ok()
-    assert "must let the session read the host's" in refusal(user, *GVISOR, *cached)
+    assert "must let the session read the host's" in user.refusal(*GVISOR, *cached)
     user.run(*GVISOR, "true").ok()
 
 

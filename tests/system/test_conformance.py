@@ -1,7 +1,6 @@
 """What holds under every back end. A guest can take seconds to start, so each session checks a lot."""
 
 import contextlib
-import json
 import os
 import random
 import select
@@ -11,43 +10,33 @@ import time
 
 import pytest
 
-from backends import BACKENDS, Guest, configuration
+from backends import configuration, guest_of
 from harness import PROBE, SBXCTL, SECRET, TEAM_GID, Daemon, denials, descendants, events, is_alive, machine
 from harness import patience, wait_until
-from internet import expect, refusals
+from internet import HELLO, UNKNOWN, expect, refusals
 from internet.zone import FAR
-from screen import PROMPT, screens
+from screen import CTRL_C, CTRL_Z, PROMPT, screens
 
 heavy = pytest.mark.heavy
 
 
-@pytest.fixture(scope="module", params=BACKENDS)
+# The test VM runs what is not `heavy`.
+@pytest.fixture(scope="module",
+                params=[pytest.param("native", marks=heavy), pytest.param("microvm", marks=heavy), "gvisor"])
 def backend(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
 def configured(throw_away_machine, backend):
-    with contextlib.closing(Daemon(config=configuration(backend))) as daemon:
+    with contextlib.closing(Daemon(config=configuration())) as daemon:
         yield daemon.start()
 
 
 @pytest.fixture
 def guest(backend, configured):
-    with contextlib.closing(Guest(machine.ALICE, configured, backend)) as user:
+    with guest_of(machine.ALICE, configured, backend) as user:
         yield user
-    configured.check_output()
-
-
-def policy(user, **keys):
-    return ["-p", user.write("~/policy.json", json.dumps(keys))]
-
-
-def begin(user, session, script):
-    """An exec that has printed "ready"."""
-    process = user.spawn_host(SBXCTL, "exec", session, "sh", "-c", script)
-    assert process.readline() == "ready"
-    return process
 
 
 def targets(user, kind):
@@ -138,7 +127,7 @@ def test_a_file_that_appears_later_is_hidden_too(guest):
 
 @heavy
 def test_caches_are_kept_between_sessions_and_apart_from_the_hosts(guest):
-    flags = policy(guest, files={"cache": ["~/.tool"]})
+    flags = guest.policy(files={"cache": ["~/.tool"]})
     guest.sh("echo kept >~/.tool/entry", *flags).ok()
     assert guest.sh("cat ~/.tool/entry", *flags).ok().out == "kept\n"
     assert not guest.path("~/.tool/entry").exists()
@@ -158,9 +147,9 @@ def test_a_draft_reaches_the_host_only_when_it_is_applied(guest):
 # The network
 
 def test_only_allowed_hosts_and_ports_are_reached(guest, internet):
-    hello, near = f"hello from {FAR}", internet.near_port
-    outcomes = {"tcp web.test 25": hello, "quick web.test 25": hello,
-                "http web.test web.test": "HTTP/1.0 200 OK", "lookup other.test": "no such name",
+    near = internet.near_port
+    outcomes = {"tcp web.test 25": HELLO, "quick web.test 25": HELLO,
+                "http web.test web.test": "HTTP/1.0 200 OK", "lookup other.test": UNKNOWN,
                 f"tcp 127.0.0.1 {near}": "hello from 127.0.0.1"}
     flags = ["--allow", "web.test:25", "--allow", "web.test:80", "--host-port", near]
     expect(guest, flags, outcomes)
@@ -234,7 +223,7 @@ def test_a_timeout_ends_everything(guest):
 @heavy
 def test_a_denied_system_call_fails_and_others_work(guest):
     calls = ["syscall getpgid 0", "syscall getsid 0", "syscall ptrace 0", "syscall unshare 0x10000000"]
-    answers = guest.probes(calls, "-p", "strict", *policy(guest, syscalls={"deny": ["getsid"]}))
+    answers = guest.probes(calls, "-p", "strict", *guest.policy(syscalls={"deny": ["getsid"]}))
     assert list(answers.values()) == ["ok", "EPERM", "EPERM", "EPERM"]
 
 
@@ -264,7 +253,7 @@ def test_a_terminal_has_its_size_and_its_keys(guest):
         screen.expect("got this\r\n")
         screen.resize(50, 132)
         screen.expect("50 132\r\n")
-        screen.type("\x03")
+        screen.type(CTRL_C)
         assert screen.finish(process) == 9 and "interrupted" in screen.shown
         assert screen.modes() == screen.first_modes
 
@@ -280,17 +269,17 @@ def test_a_shell_inside_controls_its_jobs(guest):
         screen.expect("begun")
         screen.type("once\r")
         screen.expect("(?s)once.*once")
-        screen.type("\x1a")
+        screen.type(CTRL_Z)
         screen.expect(f"(?s)Stopped.*{PROMPT}")
         screen.enter("fg")
         screen.expect("exec cat")  # until then the shell has its own modes, in which Enter ends no line
         screen.type("twice\r")
         screen.expect("(?s)twice.*twice")
-        screen.type("\x03")
+        screen.type(CTRL_C)
         assert screen.status() == 128 + signal.SIGINT
         screen.enter("stty raw -echo; echo raw$?; head -c 1 | od -An -tx1; exit 4")
         screen.expect("raw0")
-        screen.type("\x03")
+        screen.type(CTRL_C)
         screen.expect(" 03")
         assert screen.finish(process) == 4
 
@@ -321,7 +310,7 @@ def test_nothing_outlives_a_lost_client(guest):
 def test_commands_share_a_session_and_each_has_its_own_streams_and_status(guest):
     session = guest.lasting()
     guest.write("plain", "not a program")
-    first, second = (begin(guest, session, f"echo ready; read line; echo $line; echo e{n} >&2; exit {n}")
+    first, second = (guest.start_exec(session, f"echo ready; read line; echo $line; echo e{n} >&2; exit {n}")
                      for n in (1, 2))
     for n, process in (2, second), (1, first):
         result = process.finish(f"line{n}\n")
@@ -346,7 +335,7 @@ def test_commands_share_a_session_and_each_has_its_own_streams_and_status(guest)
 
 def test_a_paused_session_stands_still_until_it_is_resumed(guest):
     session = guest.lasting()
-    echo = begin(guest, session, "trap 'exit 5' TERM; echo ready; while read line; do echo $line; done")
+    echo = guest.start_exec(session, "trap 'exit 5' TERM; echo ready; while read line; do echo $line; done")
     guest.sbxctl("pause", session).ok()
     echo.send("held\n")
     assert [entry["state"] for entry in guest.sessions()] == ["paused"]

@@ -8,30 +8,22 @@ import socket
 import subprocess
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
-from backends import MICROVM, Guest, configuration
-from harness import CHECKOUT, PROBE, SBXCTL, Daemon, denials, descendants, events, machine
+from backends import MICROVM, configuration, guest_of, qemu_of
+from harness import CHECKOUT, PROBE, Daemon, denials, events, machine
 from harness import patience, wait_until
-from harness.process import name_of
-from screen import PROMPT, screens
+from harness.process import status_of
+from screen import CTRL_C, CTRL_Z, PROMPT, screens
 
 heavy = pytest.mark.heavy
 
 
 @pytest.fixture(scope="module")
 def emulating(throw_away_machine):
-    with contextlib.closing(Daemon(config=configuration("microvm"))) as daemon:
+    with contextlib.closing(Daemon(config=configuration())) as daemon:
         yield daemon.start()
-
-
-@contextlib.contextmanager
-def guest_of(account, daemon):
-    with contextlib.closing(Guest(account, daemon, "microvm")) as user:
-        yield user
-    daemon.check_output()
 
 
 @pytest.fixture
@@ -40,28 +32,20 @@ def guest(emulating):
         yield user
 
 
-def policy(user, **keys):
-    return ["-p", user.write("~/policy.json", json.dumps(keys))]
-
-
-def qemu_of(daemon):
-    (pid,) = wait_until(lambda: [pid for pid in descendants(daemon.pid) if name_of(pid).startswith("qemu")])
-    return Path(f"/proc/{pid}")
-
-
 def answers(user, session, *operations):
     return user.exec(session, "".join(f"{PROBE} {each}\n" for each in operations)).ok().out.split()
 
 
 @heavy
 def test_the_runtime_is_confined_as_a_command_and_rules_hold_inside_the_guest(guest):
-    flags = policy(guest, syscalls={"deny": ["getsid"]})
+    flags = guest.policy(syscalls={"deny": ["getsid"]})
     session = guest.lasting(*flags, "--protect", "/var/tmp/kept", "--hide", "/proc/cpuinfo", "--pids", 8,
                             "--memory", "300M")
     qemu = qemu_of(guest.daemon)
-    status = dict(line.split(":\t", 1) for line in (qemu / "status").read_text().splitlines())
-    assert set(status["Uid"].split()) == {str(guest.uid)} and int(status["CapPrm"], 16) == 0
-    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2") and (qemu / "environ").read_text() == ""
+    status = status_of(qemu.name)
+    assert set(status["Uid"]) == {str(guest.uid)} and int(status["CapPrm"][0], 16) == 0
+    assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
+    assert (qemu / "environ").read_text() == ""
     assert all(os.readlink(qemu / "ns" / kind) != os.readlink(f"/proc/self/ns/{kind}")
                for kind in ("mnt", "net", "pid"))
     assert session in (qemu / "cgroup").read_text()
@@ -80,8 +64,7 @@ def test_the_runtime_is_confined_as_a_command_and_rules_hold_inside_the_guest(gu
     assert [(each["target"], each["rule"]) for each in denials(records) if not each.get("quiet")] == [
         ("getsid", "syscalls.deny"), ("/var/tmp/kept", "files.protect")]
 
-    running = guest.spawn_host(SBXCTL, "exec", session, "sh", "-c", "echo ready; sleep 600")
-    assert running.readline() == "ready"
+    running = guest.start_exec(session, "echo ready; sleep 600")
     os.kill(int(qemu.name), signal.SIGKILL)
     assert running.finish().status != 0
     (end,) = wait_until(lambda: events(guest.log(session), "exit"))
@@ -109,12 +92,12 @@ def test_jobs_stop_and_go_on_and_outlive_their_streams(guest):
         screen = make().shell()
         screen.enter(f"for n in 1 2; do sbxctl exec {session} sh -c 'echo ready; exec cat'; done")
         screen.expect("ready")
-        screen.type("\x03")
+        screen.type(CTRL_C)
         assert screen.status() == 128 + signal.SIGINT
 
         screen.enter(f"sbxctl exec {session} sh -c 'echo ready; read line; echo got $line; exit 4'")
         screen.expect("ready")
-        screen.type("\x1a")
+        screen.type(CTRL_Z)
         screen.expect(rf"Stopped(.|\n)*{PROMPT}")
         screen.enter("fg")
         screen.await_raw()
@@ -156,11 +139,9 @@ def test_what_a_guest_cannot_have_refuses_the_session(guest):
             (["--device", "/dev/zero"], "devices: /dev/zero (from command line) cannot be passed"),
             (["--memory", "100M"], "a guest needs at least 256M"),
             (["--hide", MICROVM["kernel"]], f"must let the session read the host's {MICROVM['kernel']}"),
-            (policy(guest, files={"cache": ["/usr/lib/extra"]}), "could replace a part of QEMU"),
-            (["-p", guest.write("~/modules.json", '{"files": {"cache": ["/run/qemu"]}}')], "a part of QEMU")]:
-        result = guest.run(*flags, "touch", "ran")
-        assert result.status == 125 and reason in result.err
-    assert not guest.path("ran").exists()
+            (guest.policy(files={"cache": ["/usr/lib/extra"]}), "could replace a part of QEMU"),
+            (guest.policy(files={"cache": ["/run/qemu"]}), "a part of QEMU")]:
+        assert reason in guest.refusal(*flags)
 
 
 @heavy
@@ -170,11 +151,7 @@ def test_a_runtime_that_does_not_start_is_explained_and_nothing_runs(guest, daem
     for change, reason in [({"kernel": "/srv/absent"}, "must run sandboxd-build-guest"),
                            ({"kernel": str(broken)}, "the runtime ended with status 1; it said: qemu"),
                            ({"initramfs": str(broken)}, "agent: the initramfs is not one")]:
-        config = configuration("microvm")
-        config["backends"].update(change)
-        result = guest.on(daemons(config=config)).run("touch", "ran")
-        assert result.status == 125 and reason in result.err
-    assert not guest.path("ran").exists()
+        assert reason in guest.on(daemons(config=configuration(**change))).refusal()
 
 
 @heavy
@@ -185,10 +162,8 @@ def test_the_runtime_cannot_share_proc_and_bad_bytes_from_it_end_the_session(gue
         [[ $* =~ id=channel,fd=([0-9]+) ]] && echo 'this is no frame at all' >&"${{BASH_REMATCH[1]}}"
         exec sleep 600""")
     mock.chmod(0o755)
-    config = configuration("microvm")
-    config["backends"]["qemu"] = str(mock)
-    result = guest.on(daemons(config=config)).run("true")
-    assert result.status == 125 and "the guest broke the protocol; it said: ok EACCES EACCES" in result.err
+    said = guest.on(daemons(config=configuration(qemu=str(mock)))).refusal()
+    assert "the guest broke the protocol; it said: ok EACCES EACCES" in said
 
 
 @heavy
@@ -196,10 +171,8 @@ def test_without_the_administrators_word_nothing_is_emulated(guest, daemons):
     """Whatever this machine has, the daemon finds a /dev/kvm that is no KVM, or none."""
     with contextlib.ExitStack() as stack:
         if os.path.exists("/dev/kvm"):
-            machine.mount("/dev/null", "/dev/kvm", flags=machine.MS_BIND)
-            stack.callback(machine.unmount, "/dev/kvm")
-        result = guest.on(daemons(config={"version": 1, "backends": MICROVM})).run("touch", "ran")
-    assert result.status == 125 and "kvm" in result.err and not guest.path("ran").exists()
+            stack.enter_context(machine.mounted("/dev/null", "/dev/kvm", flags=machine.MS_BIND))
+        assert "kvm" in guest.on(daemons(config={"version": 1, "backends": MICROVM})).refusal()
 
 
 @heavy

@@ -61,7 +61,7 @@ def test_a_failed_step_of_an_exec_is_named_and_its_session_goes_on(alice, daemon
 @pytest.mark.parametrize("backend", GUEST_TABLES)
 def test_a_failed_step_of_a_back_end_is_named_and_the_command_never_starts(alice, daemons, backend):
     for step in itertools.chain(*map(steps, GUEST_TABLES[backend])):
-        user = alice.on(daemons(config=configuration(backend), env={"SANDBOXD_FAIL_STEP": step}))
+        user = alice.on(daemons(config=configuration(), env={"SANDBOXD_FAIL_STEP": step}))
         assert f"failed to {step}" in user.refusal("--backend", backend)
         wait_until(user.daemon.is_idle, f"the processes to go after '{step}'")
         assert not alice.path("ran").exists(), step
