@@ -10,12 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import SECRET, cgroups, descendants, events, machine, wait_until
-from harness.process import is_alive, name_of
-
-
-def helpers(user, name):
-    return [pid for pid in descendants(user.daemon.pid) if name_of(pid) == f"sandboxd-{name}"]
+from harness import SECRET, cgroups, events, machine, wait_until
+from harness.process import is_alive, name_of, state_of
 
 
 def rehearse(user, run=lambda user: user.run("true").ok()):
@@ -24,7 +20,7 @@ def rehearse(user, run=lambda user: user.run("true").ok()):
         run(user)
         run(user)
         with contextlib.suppress(AssertionError):
-            return wait_until(lambda: helpers(user, "scout"), seconds=0.5)
+            return wait_until(lambda: user.daemon.helpers("scout"), seconds=0.5)
     wait_until(ready, "a rehearsal")
 
 
@@ -114,17 +110,16 @@ def edit_the_accounts_in_place(_):
 
 
 def stop_the_guard(user):
-    for pid in helpers(user, "guard"):
+    for pid in user.daemon.helpers("guard"):
         os.kill(pid, signal.SIGSTOP)
-        with contextlib.suppress(OSError):
-            wait_until(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text(), "the guard to stop")
+        wait_until(lambda: state_of(pid) in "TX", "the guard to stop")
     return "touch made && printf new"
 
 
 def kill_the_guard(user):
-    for pid in helpers(user, "guard"):
+    for pid in user.daemon.helpers("guard"):
         os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: not helpers(user, "keeper"), "the keeper to go")
+        wait_until(lambda: not user.daemon.helpers("keeper"), "the keeper to go")
     return "printf new"
 
 
@@ -145,18 +140,14 @@ def test_what_the_host_changed_since_a_rehearsal_counts(user, change):
 def test_a_mount_made_since_a_rehearsal_is_seen(user):
     point = user.mkdir("disk")
     rehearse(user)
-    machine.mount("tmpfs", point, "tmpfs")
-    try:
+    with machine.tmpfs(point):
         user.write("disk/file", "new")
         assert user.run("cat", "disk/file").ok().out == "new"
-    finally:
-        machine.unmount(point)
 
 
 @pytest.mark.heavy
 def test_a_second_proc_that_was_out_of_reach_in_a_rehearsal_is_covered(user):
     point = user.mkdir("closed/proc")
-    machine.mount("proc", point, "proc")
 
     def used():
         point.parent.chmod(0)
@@ -164,10 +155,8 @@ def test_a_second_proc_that_was_out_of_reach_in_a_rehearsal_is_covered(user):
         point.parent.chmod(0o755)
         assert user.run("ls", point).ok().out == "" != user.host("ls", point).ok().out
         return was_rehearsed(user)
-    try:
+    with machine.mounted("proc", point, "proc"):
         wait_until(used, "a rehearsal to be used")
-    finally:
-        machine.unmount(point)
 
 
 def test_another_home_gets_a_session_of_its_own(user):
@@ -199,7 +188,7 @@ def test_a_rehearsal_serves_nobody_else_and_no_other_groups(user, bob):
 @pytest.mark.heavy
 def test_a_bad_request_gets_its_own_error_from_a_rehearsal(user):
     with user.connect() as rpc:
-        rehearse(user, lambda _: rpc.call("session.wait", {"session": rpc.run(["true"]).result["session"]}))
+        rehearse(user, lambda _: rpc.wait(rpc.run(["true"])))
         assert "argv is empty" in rpc.run([]).error["message"]
         assert rpc.run(["true"]).result
 
@@ -207,7 +196,7 @@ def test_a_bad_request_gets_its_own_error_from_a_rehearsal(user):
 @pytest.mark.heavy
 def test_a_rehearsal_with_a_hung_scout_is_replaced_once(user):
     rehearse(user)
-    scouts = helpers(user, "scout")
+    scouts = user.daemon.helpers("scout")
     for pid in scouts:
         os.kill(pid, signal.SIGSTOP)
     user.sh("echo ran >>count").ok()
@@ -219,7 +208,7 @@ def test_a_rehearsal_with_a_hung_scout_is_replaced_once(user):
 def test_a_session_that_was_stopped_while_its_rehearsal_was_checked_stays_stopped(user):
     with user.connect() as rpc:
         rehearse(user, lambda _: rpc.wait(rpc.run(["true"])))
-        for pid in helpers(user, "scout"):
+        for pid in user.daemon.helpers("scout"):
             os.kill(pid, signal.SIGSTOP)
         rpc.request("session.run",
                     {"argv": ["sleep", "600"], "cwd": str(user.workspace), "env": user.env, "name": "late"})
@@ -260,7 +249,7 @@ def test_a_rehearsed_session_brings_its_own_quota(alice, daemons):
 def test_a_rehearsal_does_not_outlast_its_daemon(user, number):
     rehearse(user)
     logs = set(os.listdir(user.daemon.logs(user.uid)))
-    waiting = helpers(user, "keeper") + helpers(user, "scout")
+    waiting = user.daemon.helpers("keeper") + user.daemon.helpers("scout")
     user.daemon.stop(number)
     wait_until(lambda: not any(map(is_alive, waiting)), "the rehearsal to go")
     user.daemon.start()
