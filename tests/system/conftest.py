@@ -1,6 +1,7 @@
 """Fixtures of the system tests. harness/__init__.py shows their use."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -9,6 +10,7 @@ pytest.register_assert_rewrite("harness", "internet", "screen", "stress")
 from harness import Daemon, User, machine  # noqa: E402
 from internet import small_internet  # noqa: E402
 from screen import screens  # noqa: E402
+from trees import stored  # noqa: E402
 
 
 def pytest_configure(config):
@@ -83,3 +85,13 @@ def internet(shared_internet):
     """Servers on another network: see internet/__init__.py."""
     shared_internet.forget()
     return shared_internet
+
+
+@pytest.fixture
+def no_drafts_left(alice, bob):
+    """The shared daemon would keep them, and their sessions, for the next test."""
+    yield
+    for user in (alice, bob):
+        left = [name for name in os.listdir(stored(user)) if name[0] != "."] if stored(user).exists() else []
+        if left:
+            user.sbxctl("rm", "--force", *left).ok()

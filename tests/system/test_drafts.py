@@ -13,7 +13,6 @@ import pytest
 from harness import SBXCTL, TEAM_GID, descendants, is_alive, machine, wait_until
 from harness.process import name_of
 from trees import SHOW, changes, draft, inside, lasting, random_edits, stored, texts, tree
-from trees import no_drafts_left  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_drafts_left")
 
@@ -357,24 +356,17 @@ def test_apply_holds_the_draft_to_the_rules_as_they_are_now(alice, daemons):
 
 @pytest.mark.heavy
 def test_a_workspace_with_a_mount_in_it_is_refused(alice):
-    machine.mount("tmpfs", alice.mkdir("mounted"), "tmpfs")
-    try:
-        result = alice.run("--draft", "true")
-    finally:
-        machine.unmount(alice.path("mounted"))
-    assert result.status == 125 and "mounted on" in result.err
+    with machine.tmpfs(alice.mkdir("mounted")):
+        assert "mounted on" in alice.refusal("--draft")
     assert "changed nothing" in alice.run("--draft", "true").ok().err
 
 
 def test_a_workspace_on_an_overlay_is_refused(alice, daemons):
     alice = alice.on(daemons())
     lower, other, merged = (alice.mkdir(name) for name in ("lower", "other", "merged"))
-    machine.mount("overlay", merged, "overlay", options=f"lowerdir={lower}:{other}")
-    try:
+    with machine.mounted("overlay", merged, "overlay", options=f"lowerdir={lower}:{other}"):
         result = alice.run("--draft", "true", cwd="merged")
         alice.run("true", cwd="merged").ok()
-    finally:
-        machine.unmount(merged)
     assert result.status == 125 and "cannot lay a draft over this workspace" in result.err
     alice.run("--draft", "true", cwd="lower").ok()
 
@@ -429,8 +421,7 @@ def test_a_draft_that_outgrows_the_quota_is_stopped_and_kept(alice, bob, daemons
     assert "quota.drafts" in alice.sbxctl("fork", session).err
     alice.sbxctl("exec", session, "cp", "one", "two")
     assert "quota.drafts" in alice.sbxctl("wait", session).err
-    refused = alice.run("--draft", "true")
-    assert refused.status == 125 and "quota.drafts" in refused.err
+    assert "quota.drafts" in alice.refusal("--draft")
     alice.run("true").ok()
     bob.run("--draft", "true").ok()
     alice.sbxctl("apply", session).ok()

@@ -7,7 +7,6 @@ import pytest
 
 from harness import SBXCTL
 from trees import SHOW, changes, draft, inside, lasting, random_edits, stored, texts, tree
-from trees import no_drafts_left  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_drafts_left")
 
@@ -145,7 +144,7 @@ def test_what_is_noted_of_deleted_files_counts_against_the_quota(alice, daemons)
 @pytest.mark.heavy
 def test_a_quota_of_nothing_turns_drafts_off(alice, daemons):
     alice = alice.on(daemons(config={"quota": {"drafts": 0}}))
-    assert "quota.drafts" in alice.run("--draft", "true").err
+    assert "quota.drafts" in alice.refusal("--draft")
     alice.run("true").ok()
 
 

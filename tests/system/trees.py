@@ -4,8 +4,6 @@ import os
 import stat
 from pathlib import Path
 
-import pytest
-
 from harness import CHECKOUT
 
 RANDOM_EDITS = (CHECKOUT / "tests/system/programs/random_edits.py").read_text()
@@ -44,7 +42,7 @@ def lasting(user, *flags):
 
 
 def inside(user, session, script):
-    return user.sbxctl("exec", session, "--", "sh", "-c", script).ok().out
+    return user.exec(session, script).ok().out
 
 
 def changes(user, *operands):
@@ -55,13 +53,3 @@ def changes(user, *operands):
 
 def stored(user, session=""):
     return user.daemon.state_dir / "users" / str(user.uid) / "drafts" / session
-
-
-@pytest.fixture
-def no_drafts_left(alice, bob):
-    """The shared daemon would keep them, and their sessions, for the next test."""
-    yield
-    for user in (alice, bob):
-        left = [name for name in os.listdir(stored(user)) if name[0] != "."] if stored(user).exists() else []
-        if left:
-            user.sbxctl("rm", "--force", *left).ok()
