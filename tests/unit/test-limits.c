@@ -1,15 +1,13 @@
 /* Swap is the whole machine's, so no system test may turn it on. A folder stands in for the cgroup. */
-#include "tests/unit/unit.h"
+#include "tests/unit/folder.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "daemon/drafts/beneath.h"
 #include "daemon/warden/warden.h"
 
-static char top[] = "/tmp/test-limits.XXXXXX";
+static char *top;
 static bool swap_is_on;
 
 /* In place of the C library's. */
@@ -19,14 +17,15 @@ int sysinfo(struct sysinfo *info) {
 }
 
 static int set_up(_unused_ void **state) {
-        if (!mkdtemp(top) || chdir(top) < 0 || mkdir("user-0", 0700) < 0)
+        top = folder_new();
+        if (chdir(top) < 0 || mkdir("user-0", 0700) < 0)
                 return -1;
         return mknod("user-0/memory.max", S_IFREG | 0600, 0)
                        ?: mknod("user-0/memory.swap.max", S_IFREG | 0600, 0);
 }
 
 static int tear_down(_unused_ void **state) {
-        return beneath_remove(AT_FDCWD, "user-0") ?: rmdir(top);
+        return folder_remove(top);
 }
 
 /* Sets a built-in memory limit, and turns swap on or off. Returns whether the limits are still current. */
