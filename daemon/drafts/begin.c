@@ -46,7 +46,7 @@ static int mount_staged(json_object *order, int workspace, DraftMount *mount, Er
             (r = mount->listener = live_listen(draft)) < 0)
                 return error_errno(error, r, "cannot store the draft");
         store_measure(draft);
-        mount->view = view_mount(workspace, state, mount->claim, error);
+        mount->view = view_mount(workspace, state, mount->claim, &mount->base, error);
         if (mount->view < 0)
                 return mount->view;
         r = mount_attach(mount->view, workspace, "");
@@ -102,6 +102,7 @@ int draft_publish(json_object *plan, DraftMount *mount, Error *error) {
 
 void draft_hand_over(DraftMount *mount, json_object *message, FdList *fds) {
         message_put_fd(message, "draft_view", fds, TAKE_FD(mount->view));
+        message_put_fd(message, "draft_base", fds, TAKE_FD(mount->base));
         message_put_fd(message, "draft_claim", fds, TAKE_FD(mount->claim));
         message_put_fd(message, "draft_listener", fds, TAKE_FD(mount->listener));
 }

@@ -333,8 +333,12 @@ static int apply(Work *work, json_object *result, Error *error) {
                 return r;
 
         bool whole = carry_out(work, &work->vet, result) == all;
-        ledger_note_applied(&work->ledger);
         json_set_bool(result, "complete", whole);
+        /* What is gone from both trees may be in no later survey. */
+        FOREACH_LIST(pair, &work->changes)
+                if (pair->done && pair->new.st_mode == 0)
+                        ledger_settle(&work->ledger, pair->path, &pair->old, &pair->new);
+        ledger_note_applied(&work->ledger);
         if (whole && brief->emptied)
                 return work->changes.count > 1 ? flush_host(work, error) : 0;
         return survey(work, error);

@@ -131,7 +131,7 @@ static int brief_fill(const Clerk *clerk, Brief *brief, Error *error) {
                 return store_error(clerk, brief->view = negative_errno(dup(clerk->view)), "read", error);
 
         bool writable = brief->errand == ERRAND_APPLY && has_renamed(&brief->layer);
-        brief->view = view_mount(brief->host, state, writable ? clerk->claim : -EBADF, error);
+        brief->view = view_mount(brief->host, state, writable ? clerk->claim : -EBADF, NULL, error);
         return brief->view < 0 ? brief->view : 0;
 }
 
@@ -192,6 +192,22 @@ static int empty(Clerk *clerk, Error *error) {
         return store_error(clerk, r, "empty", error);
 }
 
+/* A warden that has gone needs none, and one of the release before has no base to lend. */
+static int refresh(const Clerk *clerk) {
+        json_object *request = message_new("borrow");
+        _cleanup_json_ json_object *answer = NULL;
+        _cleanup_(fds_done) FdList fds = {};
+
+        json_set_bool(request, "base", true);
+
+        _cleanup_close_ int warden = live_send(clerk->draft, request);
+        if (warden < 0 || message_expect(warden, "view", &answer, &fds, &(Error){}) < 0)
+                return 0;
+
+        _cleanup_close_ int base = message_take_fd(answer, "base", &fds);
+        return base < 0 ? 0 : view_refresh(base);
+}
+
 int clerk_apply(Clerk *clerk, Error *error) {
         int r = clerk_visit(clerk, true, error);
         if (r < 0)
@@ -200,8 +216,11 @@ int clerk_apply(Clerk *clerk, Error *error) {
         Brief brief = brief_new(clerk, ERRAND_APPLY);
         r = brief_fill(clerk, &brief, error) ?: delegate(clerk, &brief, NULL, error);
         brief_done(&brief);
-        return r >= 0 && !is_running(clerk) && json_get_bool(clerk->result, "complete") ? empty(clerk, error)
-                                                                                        : r;
+        if (!is_running(clerk))
+                return r >= 0 && json_get_bool(clerk->result, "complete") ? empty(clerk, error) : r;
+
+        int refreshed = refresh(clerk);
+        return r ?: store_error(clerk, refreshed, "refresh the running session of", error);
 }
 
 /* Makes a running session's view like a snapshot; with a negative one, like the host's folder. The ledger
@@ -221,7 +240,7 @@ static int revert(Clerk *clerk, int snapshot, Error *error) {
         if ((r = brief_fill(clerk, &brief, error)) < 0)
                 return r;
         if (snapshot >= 0)
-                brief.model = view_mount(brief.host, snapshot, -EBADF, error);
+                brief.model = view_mount(brief.host, snapshot, -EBADF, NULL, error);
         else if ((brief.model = dup(brief.host)) < 0)
                 return store_error(clerk, -errno, "discard", error);
         r = brief.model < 0 ? brief.model : delegate(clerk, &brief, &ignored, error);

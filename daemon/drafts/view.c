@@ -65,7 +65,7 @@ static int mount_layer(const char *base, int state, int work, Error *error) {
 }
 
 /* Linux 6.1 takes a layer only from an attached mount. The view keeps a copy of that for itself. */
-int view_mount(int workspace, int state, int work, Error *error) {
+int view_mount(int workspace, int state, int work, int *ret_base, Error *error) {
         _cleanup_close_ int empty = directory_ensure(state, "empty", 0700);
         if (empty < 0 || fchmod(empty, 0500) < 0)
                 return error_errno(error, empty < 0 ? empty : errno, "cannot store the draft");
@@ -82,5 +82,16 @@ int view_mount(int workspace, int state, int work, Error *error) {
         _cleanup_close_ int view = mount_layer(path.text, state, work, error);
         if (umount2(path.text, MNT_DETACH) < 0 && view >= 0)
                 return error_errno(error, errno, "cannot mount the draft");
+        if (view >= 0 && ret_base)
+                *ret_base = TAKE_FD(base);
         return TAKE_FD(view);
+}
+
+/* A remount that changes nothing still drops the cached names that are not in use. */
+int view_refresh(int base) {
+        _cleanup_close_ int context = fspick(base, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+
+        if (context < 0 || fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0)
+                return -errno;
+        return negative_errno(fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0));
 }

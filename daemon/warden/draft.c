@@ -44,6 +44,8 @@ static void lend_view(Visitor *visitor, json_object *request) {
         if (json_get_bool(request, "env") && warden->lasting)
                 json_set(answer, "env", json_new_strings(&warden->environment));
         message_put_fd(answer, "view", &fds, fcntl(warden->draft.view, F_DUPFD_CLOEXEC, STREAMS));
+        if (json_get_bool(request, "base"))
+                message_put_fd(answer, "base", &fds, fcntl(warden->draft.base, F_DUPFD_CLOEXEC, STREAMS));
         link_send(&visitor->link, answer, &fds);
 }
 
@@ -84,6 +86,7 @@ void draft_take_over(Warden *warden, json_object *built, FdList *fds) {
         int listener = message_take_fd(built, "draft_listener", fds);
 
         warden->draft.view = message_take_fd(built, "draft_view", fds);
+        warden->draft.base = message_take_fd(built, "draft_base", fds);
         if (listener >= 0)
                 event_add(must(event_new(warden->events, listener, EV_READ | EV_PERSIST, on_visit, warden)),
                           NULL);

@@ -30,9 +30,11 @@ static int receive_site(Warden *warden, Error *error) {
 }
 
 int warden_main(void) {
-        static Warden warden = {
-                .init_pidfd = -EBADF, .audit_fd = -EBADF, .client = -EBADF, .status = -1, .draft.view = -EBADF
-        };
+        static Warden warden = { .init_pidfd = -EBADF,
+                                 .audit_fd = -EBADF,
+                                 .client = -EBADF,
+                                 .status = -1,
+                                 .draft = { -EBADF, -EBADF } };
         Error error;
 
         last_words_to(WARDEN_LINK_FD);

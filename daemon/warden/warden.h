@@ -50,7 +50,7 @@ struct Warden {
         bool watched; /* the guard has a thread for opens */
         int audit_fd;
         struct {
-                int view;
+                int view, base;
                 unsigned holds; /* clerks for whom the session stands still */
         } draft;
         struct {

@@ -322,5 +322,6 @@ void warden_finish(Warden *warden) {
                 log_close(&warden->log, record);
         await_init(warden);
         closep(&warden->draft.view); /* before its lock */
+        closep(&warden->draft.base);
         rehearsal_finish(warden);
 }

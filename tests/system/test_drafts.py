@@ -78,6 +78,30 @@ def test_random_edits_applied_or_patched_give_the_same_tree_as_native_ones(alice
         assert inside(alice, session, SHOW) == alice.host("sh", "-c", SHOW, cwd=native).out
 
 
+@pytest.mark.parametrize("running", [True, False])
+def test_what_a_draft_deletes_after_applying_it_is_deleted_by_the_next_apply(alice, running):
+    session = lasting(alice)
+    inside(alice, session, "mkdir stays goes; touch file moves stays/one stays/two goes/three")
+    alice.sbxctl("apply", session).ok()
+    assert len(tree(alice.workspace)) == 7
+    inside(alice, session, "rm -r file stays/one goes; mv moves moved")
+    if not running:
+        alice.sbxctl("stop", session).ok()
+    alice.sbxctl("apply", session).ok()
+    assert set(tree(alice.workspace)) == {"moved", "stays", "stays/two"}
+
+
+@pytest.mark.heavy
+def test_a_running_draft_can_be_applied_again_and_again(alice):
+    native, session = twin_of(alice), lasting(alice)
+    for seed in range(8):
+        edits = random_edits(seed, 40)
+        said = alice.sbxctl("exec", session, "--", *edits).ok().out
+        assert said == alice.host(*edits, cwd=native).ok().out
+        alice.sbxctl("apply", session).ok()
+        assert tree(alice.workspace) == tree(native)
+
+
 def take_lease(file):
     with contextlib.suppress(BlockingIOError):
         return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
