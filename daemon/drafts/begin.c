@@ -29,7 +29,7 @@ static int check_no_mounts(const char *workspace, Error *error) {
         return 0;
 }
 
-/* A fork finds its state in the stage already. */
+/* A fork finds its state in the stage already, and its size. */
 static int mount_staged(json_object *order, int workspace, DraftMount *mount, Error *error) {
         int r = store_check_quota(mount->all, 0, (uint64_t) json_get_int(order, "quota", 0), error);
         if (r < 0)
@@ -45,7 +45,8 @@ static int mount_staged(json_object *order, int workspace, DraftMount *mount, Er
         if ((r = state) < 0 || (r = mount->claim = store_claim(draft, false)) < 0 ||
             (r = mount->listener = live_listen(draft)) < 0)
                 return error_errno(error, r, "cannot store the draft");
-        store_measure(draft);
+        if (!json_get_bool(order, "fork"))
+                store_measure(draft);
         mount->view = view_mount(workspace, state, mount->claim, &mount->base, error);
         if (mount->view < 0)
                 return mount->view;

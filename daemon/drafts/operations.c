@@ -283,9 +283,8 @@ static int open_snapshot(Clerk *clerk, const char *name, Error *error) {
         return state < 0 ? store_error(clerk, state, "open a snapshot of", error) : state;
 }
 
-/* Opens the state that is to be copied, if the quota has room for that. */
-static int open_original(Clerk *clerk, const char *snapshot, Error *error) {
-        _cleanup_(layer_done) Layer layer = {};
+/* Opens the state that is to be copied and lists it, if the quota has room for the copy. */
+static int open_original(Clerk *clerk, const char *snapshot, Layer *layer, Error *error) {
         _cleanup_close_ int host = snapshot ? -EBADF : open_host(clerk, error);
         _cleanup_close_ int state = snapshot   ? open_snapshot(clerk, snapshot, error)
                                     : host < 0 ? host
@@ -293,10 +292,13 @@ static int open_original(Clerk *clerk, const char *snapshot, Error *error) {
         if (state < 0)
                 return state;
 
-        _cleanup_close_ int top = state_list(state, ".", &layer);
-        store_measure(clerk->draft);
+        _cleanup_close_ int top = state_list(state, ".", layer);
+        if (snapshot || top < 0)
+                store_measure(clerk->draft);
+        else
+                store_measure_listed(clerk->draft, layer);
         return store_error(clerk, top, "read", error)
-                       ?: store_check_quota(clerk->all, layer_bytes(&layer) + ledger_bytes(state),
+                       ?: store_check_quota(clerk->all, layer_bytes(layer) + ledger_bytes(state),
                                             (uint64_t) json_get_int(clerk->order, "quota", 0), error)
                        ?: TAKE_FD(state);
 }
@@ -327,9 +329,10 @@ static int name_snapshot(const Clerk *clerk, char **ret, Error *error) {
 int clerk_snapshot(Clerk *clerk, Error *error) {
         _cleanup_json_ json_object *record = json_new_object();
         _cleanup_free_ char *name = NULL, *time = logfile_time();
+        _cleanup_(layer_done) Layer layer = {};
 
         int r = name_snapshot(clerk, &name, error) ?: clerk_visit(clerk, true, error);
-        _cleanup_close_ int state = r < 0 ? r : open_original(clerk, NULL, error);
+        _cleanup_close_ int state = r < 0 ? r : open_original(clerk, NULL, &layer, error);
         if (state < 0)
                 return state;
 
@@ -337,8 +340,8 @@ int clerk_snapshot(Clerk *clerk, Error *error) {
         json_set_text(record, "created", time);
         json_set_int(record, "born", realtime_ns());
         json_set_text(clerk->result, "snapshot", name);
-        r = snapshots < 0 ? snapshots : state_copy(state, snapshots, name, record);
-        store_measure(clerk->draft);
+        r = snapshots < 0 ? snapshots : state_copy(state, &layer, snapshots, name, record);
+        store_measure_listed(clerk->draft, &layer);
         return store_error(clerk, r, "take a snapshot of", error);
 }
 
@@ -348,7 +351,10 @@ int clerk_restore(Clerk *clerk, Error *error) {
         int r = snapshot < 0 ? snapshot : clerk_visit(clerk, true, error);
         if (r < 0 || is_running(clerk))
                 return r < 0 ? r : revert(clerk, snapshot, error);
-        r = state_copy(snapshot, clerk->draft, CURRENT, NULL);
+
+        _cleanup_(layer_done) Layer layer = {};
+        _cleanup_close_ int top = state_list(snapshot, ".", &layer);
+        r = top < 0 ? top : state_copy(snapshot, &layer, clerk->draft, CURRENT, NULL);
         store_measure(clerk->draft);
         return store_error(clerk, r, "restore", error);
 }
@@ -356,17 +362,18 @@ int clerk_restore(Clerk *clerk, Error *error) {
 /* Stages the copy under the id that the daemon has chosen, and gives it the parameters of session.start. */
 int clerk_fork(Clerk *clerk, Error *error) {
         json_object *start = json_get(clerk->record, "start");
+        _cleanup_(layer_done) Layer layer = {};
 
         int r = clerk_visit(clerk, !clerk->params.snapshot, error);
-        _cleanup_close_ int state = r < 0 ? r : open_original(clerk, clerk->params.snapshot, error);
+        _cleanup_close_ int state = r < 0 ? r : open_original(clerk, clerk->params.snapshot, &layer, error);
         if (state < 0)
                 return state;
 
         _cleanup_close_ int stage = store_stage(clerk->all, json_get_string(clerk->order, "fork"));
-        r = stage < 0 ? stage : state_copy(state, stage, CURRENT, NULL);
+        r = stage < 0 ? stage : state_copy(state, &layer, stage, CURRENT, NULL);
         if (r < 0 || !start)
                 return store_error(clerk, start ? r : -EBADMSG, "copy", error);
-        store_measure(stage);
+        store_measure_listed(stage, &layer);
         closep(&stage);
         copy_members(clerk->record, start, (const char *[]){ "workspace", NULL });
         json_set_text(start, "name", clerk->params.name);

@@ -172,17 +172,16 @@ int state_list(int parent, const char *name, Layer *layer) {
         return r < 0 ? r : TAKE_FD(top);
 }
 
-int state_copy(int source, int parent, const char *name, json_object *record) {
-        _cleanup_(layer_done) Layer layer = {};
-        _cleanup_close_ int from = state_list(source, ".", &layer);
+int state_copy(int source, const Layer *layer, int parent, const char *name, json_object *record) {
+        _cleanup_close_ int from = beneath_open(source, "files", O_PATH | O_DIRECTORY);
         _cleanup_close_ int state = from < 0 ? from : state_begin(parent);
         _cleanup_close_ int to = state < 0 ? state : beneath_open(state, "files", O_PATH | O_DIRECTORY);
 
-        int r = to < 0 ? to : layer_copy(from, &layer, to);
+        int r = to < 0 ? to : layer_copy(from, layer, to);
         if (r >= 0)
                 r = ledger_copy(source, state);
         if (r >= 0 && record) {
-                json_set_int(record, "size", (int64_t) (layer_bytes(&layer) + ledger_bytes(state)));
+                json_set_int(record, "size", (int64_t) (layer_bytes(layer) + ledger_bytes(state)));
                 r = record_write(state, "snapshot.json", record);
         }
         return state_finish(parent, name, r);
@@ -199,23 +198,34 @@ static void note_size(int draft, json_object *size) {
         unlinkat(draft, name, 0);
 }
 
-uint64_t store_measure(int draft) {
+static uint64_t add_up(int draft, uint64_t current, bool changed) {
         _cleanup_json_ json_object *snapshots = store_list_snapshots(draft), *size = json_new_object();
+        uint64_t bytes = current;
+
+        for (size_t i = 0; i < json_length(snapshots); i++)
+                bytes += (uint64_t) json_get_int(json_object_array_get_idx(snapshots, i), "size", 0);
+        json_set_int(size, "bytes", (int64_t) bytes);
+        json_set_bool(size, "empty", !changed && json_length(snapshots) == 0);
+        note_size(draft, size);
+        return bytes;
+}
+
+uint64_t store_measure_listed(int draft, const Layer *current) {
+        _cleanup_close_ int state = beneath_open(draft, CURRENT, O_PATH | O_DIRECTORY);
+
+        return add_up(draft, layer_bytes(current) + ledger_bytes(state), current->count > 1);
+}
+
+uint64_t store_measure(int draft) {
         _cleanup_(layer_done) Layer layer = {};
         _cleanup_close_ int top = state_list(draft, CURRENT, &layer);
-        _cleanup_close_ int state = beneath_open(draft, CURRENT, O_PATH | O_DIRECTORY);
-        uint64_t bytes = top < 0 && top != -ENOENT ? UNMEASURABLE : layer_bytes(&layer) + ledger_bytes(state);
 
         if (is_shortage(top)) {
                 unlinkat(draft, "size.json", 0);
                 return 0;
         }
-        for (size_t i = 0; i < json_length(snapshots); i++)
-                bytes += (uint64_t) json_get_int(json_object_array_get_idx(snapshots, i), "size", 0);
-        json_set_int(size, "bytes", (int64_t) bytes);
-        json_set_bool(size, "empty", bytes < UNMEASURABLE && layer.count <= 1 && json_length(snapshots) == 0);
-        note_size(draft, size);
-        return bytes;
+        return top < 0 && top != -ENOENT ? add_up(draft, UNMEASURABLE, true)
+                                         : store_measure_listed(draft, &layer);
 }
 
 /* Staged drafts count too, or forks that fail to start could fill the disk. */

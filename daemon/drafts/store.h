@@ -50,12 +50,15 @@ int store_claim(int draft, bool wait);
 int state_ensure(int draft, int workspace);
 /* Opens a state's layer, and adds what it holds to `layer`. */
 int state_list(int parent, const char *name, Layer *layer);
-/* Makes or replaces the state `name` in `parent`. `record`, a snapshot's, may be NULL; it gains the size. */
-int state_copy(int source, int parent, const char *name, json_object *record);
+/* Makes or replaces the state `name` in `parent`; `layer` lists the source's. `record`, a snapshot's, may be
+ * NULL; it gains the size. */
+int state_copy(int source, const Layer *layer, int parent, const char *name, json_object *record);
 
 /* Measures a draft, and notes the result. A layer that cannot be measured counts as too large,
  * unless only a shortage is to blame: then it has no size until the next sweep. */
 uint64_t store_measure(int draft);
+/* The same, for whoever has just listed its current layer, or one of which that is a copy. */
+uint64_t store_measure_listed(int draft, const Layer *current);
 /* What all of a user's drafts took when they were last measured; and the refusal if that is too much. */
 uint64_t store_usage(int all);
 int store_check_quota(int all, uint64_t more, uint64_t quota, Error *error);
