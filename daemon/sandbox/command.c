@@ -27,11 +27,7 @@ static char **vector_of(json_object *array) {
         return vector;
 }
 
-static int receive_command(Launch *launch, Error *error) {
-        int r = message_expect(launch->command->link, "command", &launch->order, NULL, error);
-
-        if (r < 0)
-                return r;
+static int read_command(Launch *launch, Error *error) {
         launch->arguments = vector_of(json_get(launch->order, "argv"));
         launch->variables = vector_of(json_get(launch->order, "env"));
         umask((mode_t) json_get_int(launch->order, "umask", 0077));
@@ -89,16 +85,13 @@ static const struct {
         const char *name;
         int (*run)(Launch *launch, Error *error);
 } steps[] = {
-        { "receive the command", receive_command },
-        { "enter the working folder", enter_folder },
-        { "become a job", become_job },
-        { "prepare the stand-in", prepare_stand_in },
-        { "become the caller", become_caller },
-        { "start the command", await_go },
+        { "read the command", read_command },   { "enter the working folder", enter_folder },
+        { "become a job", become_job },         { "prepare the stand-in", prepare_stand_in },
+        { "become the caller", become_caller }, { "start the command", await_go },
 };
 
 void command_exec(const Command *command) {
-        Launch launch = { command };
+        Launch launch = { command, command->order };
         Error error;
 
         last_words_to(command->link);

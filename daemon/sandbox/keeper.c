@@ -31,7 +31,6 @@ typedef struct Keeper {
         int status;      /* of the main command; negative while the session goes on */
         bool winding_up; /* the session ends once it is empty */
         bool guest_empty;
-        Standby standby;
 } Keeper;
 
 static int shield(Keeper *keeper, Error *error) {
@@ -95,12 +94,16 @@ static const struct {
 };
 
 static void spawn(Keeper *keeper, json_object *order, FdList *fds) {
-        pid_t pid = standby_take(&keeper->standby, order, fds);
-        _cleanup_(command_done) Command command = command_from_order(keeper->sandbox, order, fds);
+        _cleanup_(command_done) Command command = { .sandbox = keeper->sandbox,
+                                                    .job = json_get_int(order, "job", MAIN_JOB),
+                                                    .link = message_take_fd(order, "link", fds),
+                                                    .stdio = { -EBADF, -EBADF, -EBADF },
+                                                    .terminal = -EBADF };
+        json_object *tty = json_get(order, "tty");
         Error error;
 
-        if (pid < 0)
-                pid = command_open_streams(&command, order, &error) < 0 ? -1 : command_fork(&command, &error);
+        pid_t pid =
+                tty && command_open_terminal(&command, tty, &error) < 0 ? -1 : command_fork(&command, &error);
         if (pid > 0) {
                 LIST_APPEND(&keeper->children) = (Child){ pid, command.job };
                 return;
@@ -161,7 +164,6 @@ static int serve(Keeper *keeper, Error *error) {
                                     { keeper->sandbox->bridge_link, POLLIN } };
         int r = 0;
 
-        keeper->standby = standby_start(keeper->sandbox);
         while (r >= 0 && !is_over(keeper)) {
                 if (poll(watched, ELEMENTSOF(watched), -1) < 0)
                         return error_errno(error, errno, "the keeper cannot wait");

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/common/last-words.h"
 #include "daemon/common/process.h"
 #include "daemon/sandbox/command.h"
 
@@ -65,20 +66,30 @@ static int lead(Command *command) {
                 message_send(command->link, message_failure(&error), NULL);
                 return EXIT_FAILURE;
         }
+        last_words_to(-EBADF);
         command_done(command);
         process_end_as(follow(command, pid));
 }
 
-void command_become(Command *command) {
+static int await_order(Command *command) {
+        FdList fds = {};
+        Error error;
+
+        last_words_to(command->link);
+        if (message_expect(command->link, "command", &command->order, &fds, &error) < 0 ||
+            command_open_streams(command, &fds, &error) < 0) {
+                message_send(command->link, message_failure(&error), NULL);
+                return EXIT_FAILURE;
+        }
         if (command->terminal < 0)
                 command_exec(command);
-        _exit(lead(command));
+        return lead(command);
 }
 
 pid_t command_fork(Command *command, Error *error) {
         pid_t pid = fork_checked(error);
 
         if (pid == 0)
-                command_become(command);
+                _exit(await_order(command));
         return pid;
 }

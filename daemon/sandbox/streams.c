@@ -6,22 +6,12 @@
 #include "daemon/sandbox/command.h"
 #include "proto/modes.h"
 
-Command command_from_order(const Sandbox *sandbox, json_object *order, FdList *fds) {
-        Command command = { .sandbox = sandbox,
-                            .job = json_get_int(order, "job", MAIN_JOB),
-                            .link = message_take_fd(order, "link", fds),
-                            .terminal = -EBADF };
-
-        for (int stream = 0; stream < STREAMS; stream++)
-                command.stdio[stream] = message_take_fd(order, stream_name(stream), fds);
-        return command;
-}
-
 void command_done(Command *command) {
         FOREACH_ARRAY(fd, command->stdio)
                 closep(fd);
         closep(&command->terminal);
         closep(&command->link);
+        json_object_put(TAKE_PTR(command->order));
 }
 
 static int terminal_set_up(int terminal, json_object *wanted, Error *error) {
@@ -42,7 +32,7 @@ static int terminal_set_up(int terminal, json_object *wanted, Error *error) {
         return 0;
 }
 
-static int terminal_open(Command *command, json_object *wanted, Error *error) {
+int command_open_terminal(Command *command, json_object *wanted, Error *error) {
         _cleanup_close_ int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
 
         if (master < 0 || unlockpt(master) < 0 ||
@@ -56,21 +46,20 @@ static int terminal_open(Command *command, json_object *wanted, Error *error) {
         return r < 0 ? error_errno(error, r, "cannot send the pty") : 0;
 }
 
-int command_open_streams(Command *command, json_object *order, Error *error) {
-        json_object *wanted = json_get(order, "tty");
-        int64_t on_terminal = json_get_int(order, "tty_streams", 0);
+int command_open_streams(Command *command, FdList *fds, Error *error) {
+        int64_t on_terminal = json_get_int(command->order, "tty_streams", 0);
 
-        int r = wanted ? terminal_open(command, wanted, error) : 0;
-        for (int stream = 0; r >= 0 && stream < STREAMS; stream++) {
+        for (int stream = 0; stream < STREAMS; stream++) {
                 int *fd = &command->stdio[stream];
 
+                *fd = message_take_fd(command->order, stream_name(stream), fds);
                 if (on_terminal & (1 << stream)) {
                         closep(fd);
                         *fd = fcntl(command->terminal, F_DUPFD_CLOEXEC, STREAMS);
                 } else if (*fd < 0)
                         *fd = open("/dev/null", O_RDWR | O_CLOEXEC);
                 if (*fd < 0)
-                        r = error_errno(error, errno, "cannot open stream %d", stream);
+                        return error_errno(error, errno, "cannot open stream %d", stream);
         }
-        return r;
+        return 0;
 }

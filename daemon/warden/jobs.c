@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -23,6 +22,15 @@ static Job *job_find(const Warden *warden, int64_t number) {
 
         TAILQ_FOREACH_REVERSE(job, &warden->jobs.all, JobList, next)
         if (job->number == number)
+                break;
+        return job;
+}
+
+static Job *job_of_process(const Warden *warden, int64_t serial) {
+        Job *job;
+
+        TAILQ_FOREACH_REVERSE(job, &warden->jobs.all, JobList, next)
+        if (job->serial == serial)
                 break;
         return job;
 }
@@ -86,8 +94,8 @@ static void job_end(Job *job, json_object *ending) {
                 control_answer(warden, *ticket, json_object_get(ending), NULL);
         free(TAKE_PTR(job->waiting.items));
         json_object_put(TAKE_PTR(job->arguments));
-        json_object_put(TAKE_PTR(job->spawn));
-        fds_done(&job->spawn_fds);
+        json_object_put(TAKE_PTR(job->order));
+        fds_done(&job->streams);
         event_free(TAKE_PTR(job->timer));
         link_close(&job->link);
         job_drop_client(job);
@@ -230,31 +238,32 @@ static void on_closed(Link *link, _unused_ int reason) {
                 job_refuse(job, &(Error){ ERROR_SETUP_FAILED, "the command was killed before it started" });
 }
 
-static void prepare_spawn(Job *job, Request *request, int link) {
-        json_object *order = job->spawn = message_new("spawn");
+/* Until now the session has seen nothing of the job. */
+static int job_launch(Job *job, Error *error) {
+        static const LinkHandlers handlers = { on_line, on_closed };
+        Standby process;
 
-        json_set_int(order, "job", job->number);
-        if (request->has_terminal)
-                json_set(order, "tty", json_object_get(request->tty) ?: json_new_object());
-        json_set_int(order, "tty_streams", request->tty_streams);
-        message_put_fd(order, "link", &job->spawn_fds, link);
-        for (int stream = 0; stream < STREAMS; stream++)
-                message_put_fd(order, stream_name(stream), &job->spawn_fds, TAKE_FD(request->stdio[stream]));
+        int r = standby_take(job->warden, job->number == MAIN_JOB, json_get(job->order, "tty"), &process,
+                             error);
+        if (r < 0)
+                return r;
+        job->serial = process.serial;
+        link_open(&job->link, job->warden->events, process.link, &handlers);
+        if (link_send(&job->link, TAKE_PTR(job->order), &job->streams) < 0)
+                return error_set(error, ERROR_INVALID, "argv and env are longer than the kernel allows");
+        return 0;
 }
 
-/* Until now the session has seen nothing of the job. */
-static void spawn_unless(Job *job, const char *refusal) {
+static void launch_unless(Job *job, const char *refusal) {
         Error error;
 
-        if (!refusal) {
-                link_send(&job->warden->keeper, TAKE_PTR(job->spawn), &job->spawn_fds);
-                return;
-        }
-        error_format(&error, ERROR_FORBIDDEN, 0, "the command was not approved: %s", refusal);
-        job_refuse(job, &error);
+        int r = refusal ? error_set(&error, ERROR_FORBIDDEN, "the command was not approved: %s", refusal)
+                        : job_launch(job, &error);
+        if (r < 0)
+                job_refuse(job, &error);
 }
 
-static int order_command(Job *job, const Request *request, json_object *caller) {
+static void write_order(Job *job, Request *request, json_object *caller) {
         const Warden *warden = job->warden;
         _cleanup_strings_ StringList variables = {}, dropped = {};
         json_object *order = message_new("command"), *arguments = json_new_strings(&request->argv);
@@ -269,46 +278,31 @@ static int order_command(Job *job, const Request *request, json_object *caller) 
         json_set_bytes(order, "cwd", request->cwd);
         json_set_int(order, "umask", request->umask);
         json_set(order, "caller", json_object_get(caller));
-        return link_send(&job->link, order, NULL);
+        if (request->has_terminal)
+                json_set(order, "tty", json_object_get(request->tty) ?: json_new_object());
+        json_set_int(order, "tty_streams", request->tty_streams);
+        for (int stream = 0; stream < STREAMS; stream++)
+                message_put_fd(order, stream_name(stream), &job->streams, TAKE_FD(request->stdio[stream]));
+        job->order = order;
 }
 
-/* The new job is the last of all. */
-static int job_add(Warden *warden, int64_t number, Request *request, json_object *caller, Error *error) {
-        static const LinkHandlers handlers = { on_line, on_closed };
-        int pair[2];
+static Job *job_add(Warden *warden, int64_t number, Request *request, json_object *caller) {
+        Job *job = NEW(Job);
 
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-                return error_errno(error, errno, "cannot make a link to the command");
-
-        _cleanup_close_ int ours = pair[0], theirs = pair[1];
-        if (setsockopt(ours, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
-                return error_errno(error, errno, "cannot make a link to the command");
-
-        _cleanup_free_ Job *job = NEW(Job);
         *job = (Job){ .warden = warden,
                       .number = number,
+                      .serial = -1,
                       .client = -EBADF,
                       .pty = -EBADF,
+                      .timer = must(evtimer_new(warden->events, on_timer, job)),
                       .timeout = request->timeout_ms };
-        link_open(&job->link, warden->events, TAKE_FD(ours), &handlers);
-        if (order_command(job, request, caller) < 0) {
-                json_object_put(job->arguments);
-                link_close(&job->link);
-                return error_set(error, ERROR_INVALID, "argv and env are longer than the kernel allows");
-        }
-        prepare_spawn(job, request, TAKE_FD(theirs));
-        job->timer = must(evtimer_new(warden->events, on_timer, job));
+        write_order(job, request, caller);
         TAILQ_INSERT_TAIL(&warden->jobs.all, job, next);
-        job = NULL;
-        return 0;
+        return job;
 }
 
 int jobs_start_main(Warden *warden, Request *request, Error *error) {
-        int r = job_add(warden, MAIN_JOB, request, json_get(warden->assignment, "caller"), error);
-
-        if (r >= 0)
-                spawn_unless(TAILQ_LAST(&warden->jobs.all, JobList), NULL);
-        return r;
+        return job_launch(job_add(warden, MAIN_JOB, request, json_get(warden->assignment, "caller")), error);
 }
 
 static int check_exec(const Warden *warden, Error *error) {
@@ -348,18 +342,14 @@ int jobs_exec(Warden *warden, json_object *call, FdList *fds, Error *error) {
         choose_folder(warden, &request);
         while (warden->jobs.kept >= KEPT_MAX)
                 forget_oldest(&warden->jobs);
-        r = job_add(warden, warden->jobs.last + 1, &request, caller, error);
-        if (r < 0)
-                return r;
 
-        Job *job = TAILQ_LAST(&warden->jobs.all, JobList);
-        warden->jobs.last++;
+        Job *job = job_add(warden, ++warden->jobs.last, &request, caller);
         warden->jobs.running++;
         job->ticket = json_get_int(call, "ticket", 0);
         if (job_watch_client(job, message_take_fd(call, "client", fds)) < 0)
                 job->reason = "disconnected";
         lasting_note_activity(warden);
-        approval_seek(job, &request, (pid_t) json_get_int(caller, "pid", 0), spawn_unless);
+        approval_seek(job, &request, (pid_t) json_get_int(caller, "pid", 0), launch_unless);
         return 0;
 }
 
@@ -381,8 +371,8 @@ int jobs_wait(Warden *warden, json_object *call, _unused_ FdList *fds, Error *er
         return 0;
 }
 
-void jobs_note_status(Warden *warden, int64_t number, pid_t pid, int status) {
-        Job *job = job_find(warden, number);
+void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status) {
+        Job *job = job_of_process(warden, serial);
 
         /* Stopped by the session before its start, it would keep its caller waiting past any timeout. It
          * leads its group from before the session can signal it. */
@@ -394,17 +384,18 @@ void jobs_note_status(Warden *warden, int64_t number, pid_t pid, int status) {
                 return;
         if (WIFEXITED(status) || WIFSIGNALED(status)) {
                 job_finish(job, status, warden->reason);
+                standby_prepare_exec(warden);
                 return;
         }
         /* No shell stands above a lasting session's main command, to continue it after a Ctrl-Z. */
-        if (number == MAIN_JOB && warden->lasting && WIFSTOPPED(status) && WSTOPSIG(status) == SIGTSTP) {
+        if (job->number == MAIN_JOB && warden->lasting && WIFSTOPPED(status) && WSTOPSIG(status) == SIGTSTP) {
                 warden_signal(warden, job->group, SIGCONT);
                 return;
         }
 
         _cleanup_json_ json_object *event = message_new("event");
-        if (number != MAIN_JOB)
-                json_set_int(event, "exec", number);
+        if (job->number != MAIN_JOB)
+                json_set_int(event, "exec", job->number);
         json_set_bool(event, "stopped", WIFSTOPPED(status));
         json_set_int(event, "signal", WIFSTOPPED(status) ? WSTOPSIG(status) : SIGCONT);
         control_announce_job(warden, event);

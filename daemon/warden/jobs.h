@@ -13,11 +13,12 @@ typedef struct Job {
         Link link; /* to its process, until that has been told to go */
         Warden *warden;
         int64_t number;
+        int64_t serial;     /* of its process (standby.h); negative until it has one */
         int64_t ticket;     /* of the session.exec that waits for its start */
         int client;         /* the connection that it ends with */
         ino_t connection;   /* the inode of that socket */
-        json_object *spawn; /* the keeper's order, until it is sent */
-        FdList spawn_fds;
+        json_object *order; /* for its process, until it is sent */
+        FdList streams;
         int pty;
         json_object *arguments; /* for the log */
         pid_t group;            /* as the session sees it; 0 until it runs */
@@ -47,7 +48,7 @@ int jobs_exec(Warden *warden, json_object *call, FdList *fds, Error *error);
 int jobs_wait(Warden *warden, json_object *call, FdList *fds, Error *error);
 
 /* The keeper has reported a wait status. */
-void jobs_note_status(Warden *warden, int64_t number, pid_t pid, int status);
+void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status);
 /* The client on this descriptor has hung up. */
 void jobs_note_hang_up(Warden *warden, int client);
 /* The session is over, and so is every job. */

@@ -1,4 +1,6 @@
 /* Pausing a session, measuring it, and ending it when it has been idle. */
+#include <sys/param.h>
+
 #include "daemon/warden/warden.h"
 #include "proto/audit.h"
 
@@ -50,6 +52,7 @@ int lasting_measure(Warden *warden, json_object *call, _unused_ FdList *fds, _un
         json_object *result = json_new_object();
         const CgroupGrip *grip = &warden->grip;
         int64_t tasks = cgroup_count(grip, COUNTER_TASKS);
+        int64_t helpers = limits_helpers(warden) + (warden->standby.link >= 0);
 
         json_set_text(result, "session", warden->session);
         json_set(result, "name", json_object_get(json_get(warden->summary, "name")));
@@ -57,7 +60,7 @@ int lasting_measure(Warden *warden, json_object *call, _unused_ FdList *fds, _un
         limits_put_count(warden, result, "cpu_ms", COUNTER_CPU_MS);
         limits_put_count(warden, result, "memory", COUNTER_MEMORY);
         limits_put_count(warden, result, "peak_memory", COUNTER_PEAK_MEMORY);
-        json_set(result, "pids", tasks < 0 ? NULL : json_object_new_int64(tasks - limits_helpers(warden)));
+        json_set(result, "pids", tasks < 0 ? NULL : json_object_new_int64(MAX(tasks - helpers, 0)));
         json_set_int(result, "sent", (int64_t) egress_traffic(warden->egress)->sent);
         json_set_int(result, "received", (int64_t) egress_traffic(warden->egress)->received);
         json_set_int(result, "execs", warden->jobs.running);

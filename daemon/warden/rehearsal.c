@@ -122,6 +122,9 @@ static int scout_start(Warden *warden, Error *error) {
 }
 
 int rehearsal_await_cue(Warden *warden, Error *error) {
+        warden_link_keeper(warden);
+        standby_prepare_main(warden);
+
         int r = scout_start(warden, error);
         if (r < 0)
                 return r;

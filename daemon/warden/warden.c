@@ -34,7 +34,8 @@ int warden_main(void) {
                                  .audit_fd = -EBADF,
                                  .client = -EBADF,
                                  .status = -1,
-                                 .draft = { -EBADF, -EBADF } };
+                                 .draft = { -EBADF, -EBADF },
+                                 .standby.link = -EBADF };
         Error error;
 
         last_words_to(WARDEN_LINK_FD);

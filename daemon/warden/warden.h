@@ -9,6 +9,7 @@
 #include "daemon/warden/jobs.h"
 #include "daemon/warden/log.h"
 #include "daemon/warden/request.h"
+#include "daemon/warden/standby.h"
 
 #define WARDEN_NAME "sandboxd-warden"
 #define WARDEN_LINK_FD 3
@@ -66,9 +67,11 @@ struct Warden {
         /* While the session runs. */
         Link daemon, guard, keeper;
         Jobs jobs;
+        Standby standby;
+        int64_t last_serial;
         Console *console;
         unsigned attached;
-        bool started, paused, guest_ready;
+        bool handed_over, started, paused, guest_ready;
         struct event *escalation, *recount, *idle;
         json_object *job_state, *requests, *state; /* the last of each that was announced */
         bool stale;                                /* the daemon has not been told of them */
@@ -125,6 +128,8 @@ void limits_notice_in_guest(Warden *warden, json_object *notice);
 
 /* watch.c */
 void warden_watch(Warden *warden);
+/* Opens the link to the keeper, unless that is done. */
+void warden_link_keeper(Warden *warden);
 /* Has the keeper prepare the main command, unless that is done. Only warden_watch() lets it run. */
 int warden_hand_over(Warden *warden, Error *error);
 void warden_record(Warden *warden, json_object *record);

@@ -50,6 +50,7 @@ void warden_stop(Warden *warden, const char *reason, uint64_t grace_ms) {
         if (warden->status >= 0 || warden->escalations > 0)
                 return;
         warden->reason = warden->reason ?: reason;
+        closep(&warden->standby.link);
         (void) lasting_set_paused(warden, false, &(Error){});
         if (first && grace_ms > 0)
                 warden_signal(warden, EVERY_PROCESS, SIGTERM);
@@ -213,12 +214,17 @@ static void on_terminate(_unused_ evutil_socket_t number, _unused_ short what, v
         warden_stop(argument, "shutdown", DEFAULT_GRACE_MS);
 }
 
-int warden_hand_over(Warden *warden, Error *error) {
-        static const LinkHandlers keeper = { on_keeper_line, on_keeper_closed };
+void warden_link_keeper(Warden *warden) {
+        static const LinkHandlers handlers = { on_keeper_line, on_keeper_closed };
 
-        if (warden->keeper.handlers)
+        if (!warden->keeper.handlers)
+                link_open(&warden->keeper, warden->events, warden->keeper_fd, &handlers);
+}
+
+int warden_hand_over(Warden *warden, Error *error) {
+        if (TAKE(warden->handed_over, true))
                 return 0;
-        link_open(&warden->keeper, warden->events, warden->keeper_fd, &keeper);
+        warden_link_keeper(warden);
         return warden->request.argv.count > 0 ? jobs_start_main(warden, &warden->request, error) : 0;
 }
 

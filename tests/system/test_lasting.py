@@ -5,6 +5,7 @@ import re
 import select
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +81,33 @@ def test_a_limit_ends_the_command_that_passes_it_and_the_session_goes_on(alice):
     assert refused.status == 125 and "limits.pids" in refused.err
     running[0].finish("\n").ok()
     alice.exec(session, "true").ok()
+
+
+def standby_of(user):
+    """The process that was forked for the next command, if there is one."""
+    named = [pid for pid in descendants(user.daemon.pid) if name_of(pid) == "sandboxd-keeper"]
+    return next((child for pid in named for child in descendants(pid) if child in named), None)
+
+
+def test_the_process_for_the_next_command_is_out_of_the_sessions_reach_and_can_be_lost(alice, daemons):
+    user = alice.on(daemons())
+    session = user.lasting()
+    meddler = begin(user, session, """echo ready; read pid; kill -STOP $pid || echo no signal
+                                      cat /proc/$pid/environ /proc/$pid/mem || echo no memory""")
+    user.exec(session, "true").ok()
+    standby = wait_until(lambda: standby_of(user), "a process to stand by")
+    inner = re.search(r"NSpid:.*\t(\d+)", Path(f"/proc/{standby}/status").read_text())[1]
+    assert meddler.finish(f"{inner}\n").ok().out == "no signal\nno memory\n"
+    assert user.sbxctl("top", "--json").json()[0]["pids"] == 0
+    assert user.exec(session, "echo $$").ok().out == f"{inner}\n"
+
+    standby = wait_until(lambda: standby_of(user), "another")
+    os.kill(standby, signal.SIGKILL)
+    wait_until(lambda: not is_alive(standby), "it to die")
+    assert user.exec(session, "exit 7").status == 7
+
+    wait_until(lambda: standby_of(user), "a third")
+    user.sbxctl("stop", "--grace", "1h", session).ok()
 
 
 def test_a_command_that_kills_all_it_can_leaves_the_session_usable(alice):

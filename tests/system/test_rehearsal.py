@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import SECRET, cgroups, events, machine, wait_until
+from harness import SBXCTL, SECRET, cgroups, events, machine, wait_until
 from harness.process import is_alive, name_of, state_of
+from screen import screens
 
 
 def rehearse(user, run=lambda user: user.run("true").ok()):
@@ -43,6 +44,20 @@ def test_a_rehearsed_session_is_new_and_confined_and_has_the_real_request(user):
         assert events(user.log(), "start")[0]["name"] == "late" and user.path("made").exists()
         return was_rehearsed(user)
     wait_until(used, "a rehearsal to be used")
+
+
+def test_a_rehearsed_session_can_have_a_terminal(user):
+    def on_a_terminal(user):
+        screen = new_screen()
+        screen.start(SBXCTL, "run", "tty").finish().ok()
+        screen.expect("/dev/pts/0")
+
+    def used():
+        rehearse(user, on_a_terminal)
+        on_a_terminal(user)
+        return was_rehearsed(user)
+    with screens(user) as new_screen:
+        wait_until(used, "a rehearsal to be used")
 
 
 def test_a_rehearsal_is_no_session_and_goes_by_itself(alice, daemons):
