@@ -50,8 +50,11 @@ $(BUILD)/%.a:
 $(BUILD)/sandboxd: $(BUILD)/daemon/main.o $(BUILD)/libdaemon.a $(BUILD)/libproto.a
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(DAEMON_LIBS)
 
+# Loading libraries would take as long as all else that it does for a command. Sanitizers need the loader.
+STATIC_CLIENT := -static-pie -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 $(BUILD)/sbxctl: $(CLIENT_OBJECTS) $(BUILD)/libproto.a
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CLIENT_LIBS)
+	$(CC) $(ALL_CFLAGS) $(if $(SANITIZERS),$(ALL_LDFLAGS),$(filter-out -pie,$(ALL_LDFLAGS)) $(STATIC_CLIENT)) \
+		-o $@ $^ $(CLIENT_LIBS)
 
 # It is loaded into other people's programs, so it never has sanitizers.
 LIBRARY_SOURCES := client/lib/sbx.c $(patsubst %,proto/%.c,base channel error json rpc text value)

@@ -1,11 +1,11 @@
 #include "client/policy-explain.h"
 
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/lib/sbx.h"
+#include "client/policy-store.h"
 #include "client/policy.h"
 #include "client/print-json.h"
 #include "client/report.h"
@@ -123,9 +123,7 @@ static json_object *explain_socket(const PathRules *rules, const char *path) {
 }
 
 static int build_paths(Explainer *explainer, Error *error) {
-        const struct passwd *account = getpwuid(geteuid());
-        _cleanup_free_ char *account_home = account ? xstrdup(account->pw_dir) : NULL;
-        PathContext context = { explainer->workspace, getenv("HOME"), account_home };
+        PathContext context = { explainer->workspace, getenv("HOME"), account_home() };
 
         strings_add(&context.sealed, json_get_string(explainer->info, "state_dir") ?: "/var/lib/sandboxd");
         strings_add(&context.sealed, json_get_string(explainer->info, "run_dir") ?: "/run/sandboxd");

@@ -15,14 +15,26 @@
 
 #define STORE ".config/sandboxd"
 
+/* A static program cannot load the modules that know of LDAP's accounts, so it has no getpwuid(). */
+const char *account_home(void) {
+        static char *home;
+        _cleanup_free_ char *command = xasprintf("command -p getent passwd %u 2>/dev/null", geteuid());
+        FILE *answer = home ? NULL : popen(command, "re"); // NOLINT(cert-env33-c)
+
+        if (answer) {
+                const struct passwd *account = fgetpwent(answer);
+
+                home = account ? xstrdup(account->pw_dir) : NULL;
+                pclose(answer);
+        }
+        return home;
+}
+
 const char *store_home(void) {
         const char *home = getenv("HOME");
 
-        if (!home || *home != '/') {
-                const struct passwd *account = getpwuid(getuid());
-
-                home = account ? account->pw_dir : NULL;
-        }
+        if (!home || *home != '/')
+                home = account_home();
         return home && *home == '/' && eaccess(home, X_OK) == 0 ? home : NULL;
 }
 

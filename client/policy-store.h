@@ -7,6 +7,8 @@
 #define PROJECT_POLICY ".sandboxd.json"
 #define REMEMBERED_POLICY "always"
 
+/* That of the user database, or NULL. */
+const char *account_home(void);
 /* $HOME, else the account's. NULL if there is none that the caller can enter. */
 const char *store_home(void);
 /* The user's policies/, or NULL without a home. The caller frees it. */
