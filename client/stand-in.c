@@ -173,6 +173,7 @@ static int attend(StandIn *self, Error *error) {
                                  .first = self->connection,
                                  .on_event = on_event,
                                  .context = self,
+                                 .watching = json_get(self->started.body, "exec"),
                                  .exec = json_get_int(self->started.body, "exec", 0),
                                  .log_offset = json_get_int(self->started.body, "log_offset", 0) };
         waiter_begin(&self->waiter);

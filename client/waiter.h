@@ -13,6 +13,7 @@ typedef struct Waiter {
         /* Gets the params of each session.event. May be NULL. */
         void (*on_event)(void *context, json_object *event);
         void *context;
+        bool watching;    /* `first` does so already */
         int64_t exec;     /* the number of the session.exec to wait for instead, or 0 */
         off_t log_offset; /* where its records begin */
 

@@ -1,5 +1,6 @@
 /* A command with a terminal gets a parent of its own, which leads the terminal's session: a job can be
  * stopped only if its parent is in the same session. */
+#include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -71,11 +72,24 @@ static int lead(Command *command) {
         process_end_as(follow(command, pid));
 }
 
+/* A process that is forked ahead has time to fault in the pages that an order will touch. */
+static void warm_up(const Command *command) {
+        _cleanup_json_ json_object *sample = NULL, *copy = NULL;
+
+        if (poll(&(struct pollfd){ command->link, POLLIN }, 1, 0) != 0)
+                return;
+        sample = caller_to_json(command->sandbox->caller);
+
+        const char *text = json_format(sample);
+        (void) json_parse(text, strlen(text), &copy, &(Error){});
+}
+
 static int await_order(Command *command) {
         FdList fds = {};
         Error error;
 
         last_words_to(command->link);
+        warm_up(command);
         if (message_expect(command->link, "command", &command->order, &fds, &error) < 0 ||
             command_open_streams(command, &fds, &error) < 0) {
                 message_send(command->link, message_failure(&error), NULL);

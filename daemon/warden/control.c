@@ -129,14 +129,13 @@ static void show_end(int client) {
 /* Nobody could be told of a command that has not started yet. */
 static void on_closed(Link *link, _unused_ int reason) {
         Warden *warden = CONTAINER_OF(link, Warden, daemon);
-        Job *job;
 
         last_words_to(-EBADF);
         link_close(link);
         if (!warden->started)
                 warden_stop(warden, "shutdown", 0);
         show_end(warden->client);
-        TAILQ_FOREACH(job, &warden->jobs.all, next) {
+        FOREACH_LIVE_JOB(job, &warden->jobs) {
                 show_end(job->client);
                 job->waiting.count = 0;
                 if (job->group == 0)

@@ -17,36 +17,29 @@
 #define KEPT_MAX 1024
 #define WAITING_MAX 64
 
-static Job *job_find(const Warden *warden, int64_t number) {
+static Job *job_find(const struct JobList *list, int64_t number) {
         Job *job;
 
-        TAILQ_FOREACH_REVERSE(job, &warden->jobs.all, JobList, next)
-        if (job->number == number)
-                break;
+        TAILQ_FOREACH_REVERSE(job, list, JobList, next)
+                if (job->number == number)
+                        break;
         return job;
 }
 
 static Job *job_of_process(const Warden *warden, int64_t serial) {
-        Job *job;
-
-        TAILQ_FOREACH_REVERSE(job, &warden->jobs.all, JobList, next)
-        if (job->serial == serial)
-                break;
-        return job;
+        FOREACH_LIVE_JOB(job, &warden->jobs)
+                if (job->serial == serial)
+                        return job;
+        return NULL;
 }
 
 static void forget_oldest(Jobs *jobs) {
-        Job *job;
+        Job *job = TAILQ_FIRST(&jobs->ended);
 
-        TAILQ_FOREACH(job, &jobs->all, next) {
-                if (!job->ending)
-                        continue;
-                TAILQ_REMOVE(&jobs->all, job, next);
-                json_object_put(job->ending);
-                free(job);
-                jobs->kept--;
-                return;
-        }
+        TAILQ_REMOVE(&jobs->ended, job, next);
+        json_object_put(job->ending);
+        free(job);
+        jobs->kept--;
 }
 
 /* The kernel lets an epoll set inside another watch one socket only 500 times, so the jobs of a connection
@@ -54,7 +47,7 @@ static void forget_oldest(Jobs *jobs) {
 static const Job *job_on_same_connection(const Job *job) {
         const Job *other;
 
-        TAILQ_FOREACH(other, &job->warden->jobs.all, next)
+        TAILQ_FOREACH(other, &job->warden->jobs.live, next)
                 if (other != job && other->client >= 0 && other->connection == job->connection)
                         break;
         return other;
@@ -100,6 +93,8 @@ static void job_end(Job *job, json_object *ending) {
         link_close(&job->link);
         job_drop_client(job);
         closep(&job->pty);
+        TAILQ_REMOVE(&warden->jobs.live, job, next);
+        TAILQ_INSERT_TAIL(&warden->jobs.ended, job, next);
         warden->jobs.running--;
         warden->jobs.kept++;
         lasting_note_activity(warden);
@@ -207,6 +202,8 @@ static int job_release(Job *job, pid_t pid, pid_t inner_pid, Error *error) {
         job->group = inner_pid;
         announce_start(job, pid, TAKE_FD(pidfd), TAKE_FD(audit_fd));
         link_close(&job->link);
+        if (job->number != MAIN_JOB)
+                standby_prepare_exec(job->warden);
         if (job->timeout > 0)
                 timer_set(job->timer, job->timeout);
         return 0;
@@ -297,7 +294,7 @@ static Job *job_add(Warden *warden, int64_t number, Request *request, json_objec
                       .timer = must(evtimer_new(warden->events, on_timer, job)),
                       .timeout = request->timeout_ms };
         write_order(job, request, caller);
-        TAILQ_INSERT_TAIL(&warden->jobs.all, job, next);
+        TAILQ_INSERT_TAIL(&warden->jobs.live, job, next);
         return job;
 }
 
@@ -356,9 +353,9 @@ int jobs_exec(Warden *warden, json_object *call, FdList *fds, Error *error) {
 int jobs_wait(Warden *warden, json_object *call, _unused_ FdList *fds, Error *error) {
         int64_t number = json_get_int(json_get(call, "params"), "exec", 0),
                 ticket = json_get_int(call, "ticket", 0);
-        Job *job = number == MAIN_JOB ? NULL : job_find(warden, number);
+        Job *job = job_find(&warden->jobs.live, number) ?: job_find(&warden->jobs.ended, number);
 
-        if (!job)
+        if (!job || number == MAIN_JOB)
                 return error_set(error, ERROR_NOT_FOUND, "session %s has no exec %jd among its last %d",
                                  warden->session, (intmax_t) number, KEPT_MAX);
         if (job->waiting.count >= WAITING_MAX)
@@ -376,15 +373,15 @@ void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status) {
 
         /* Stopped by the session before its start, it would keep its caller waiting past any timeout. It
          * leads its group from before the session can signal it. */
-        if (job && job->group == 0 && WIFSTOPPED(status) && pid > 1) {
-                job->reason = "signaled"; /* its "ready" may be on its way */
+        if ((!job || job->group == 0) && WIFSTOPPED(status) && pid > 1) {
+                if (job)
+                        job->reason = "signaled"; /* its "ready" may be on its way */
                 warden_signal(warden, pid, SIGKILL);
         }
-        if (!job || job->group == 0 || job->ending)
+        if (!job || job->group == 0)
                 return;
         if (WIFEXITED(status) || WIFSIGNALED(status)) {
                 job_finish(job, status, warden->reason);
-                standby_prepare_exec(warden);
                 return;
         }
         /* No shell stands above a lasting session's main command, to continue it after a Ctrl-Z. */
@@ -402,9 +399,7 @@ void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status) {
 }
 
 void jobs_note_hang_up(Warden *warden, int client) {
-        Job *job;
-
-        TAILQ_FOREACH(job, &warden->jobs.all, next) {
+        FOREACH_LIVE_JOB(job, &warden->jobs) {
                 if (job->client != client)
                         continue;
                 job->reason = job->reason ?: "disconnected";
@@ -415,10 +410,8 @@ void jobs_note_hang_up(Warden *warden, int client) {
 }
 
 void jobs_finish(Warden *warden) {
-        Job *job;
-
-        TAILQ_FOREACH(job, &warden->jobs.all, next)
-                if (job->number != MAIN_JOB && job->group > 0 && !job->ending)
+        FOREACH_LIVE_JOB(job, &warden->jobs)
+                if (job->number != MAIN_JOB && job->group > 0)
                         job_finish(job, SIGKILL, warden->reason ?: "stopped");
                 else if (job->number == MAIN_JOB && warden->status >= 0)
                         link_drain(&job->link); /* the news of its end can overtake the reason */

@@ -35,10 +35,15 @@ typedef struct Job {
 } Job;
 
 typedef struct Jobs {
-        TAILQ_HEAD(JobList, Job) all; /* oldest first; some that have ended are kept */
+        TAILQ_HEAD(JobList, Job) live, ended; /* oldest first; only the latest to end are kept */
         int64_t last;
         unsigned running, kept; /* of those from session.exec */
 } Jobs;
+
+/* The body may end the job. */
+#define FOREACH_LIVE_JOB(job, jobs) \
+        for (Job *job = TAILQ_FIRST(&(jobs)->live), *following; \
+             job && (following = TAILQ_NEXT(job, next), true); job = following)
 
 /* Takes the request's streams over. */
 int jobs_start_main(Warden *warden, Request *request, Error *error);

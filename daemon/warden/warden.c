@@ -46,7 +46,8 @@ int warden_main(void) {
         umask(0022);
         setsid();
 
-        TAILQ_INIT(&warden.jobs.all);
+        TAILQ_INIT(&warden.jobs.live);
+        TAILQ_INIT(&warden.jobs.ended);
 
         int r = receive_site(&warden, &error);
         if (r >= 0)

@@ -164,7 +164,7 @@ static void on_keeper_ready(Warden *warden) {
                 warden->guest_ready = true;
                 set_deadline(warden);
         }
-        if (TAILQ_EMPTY(&warden->jobs.all) && !warden->reason)
+        if (TAILQ_EMPTY(&warden->jobs.live) && !warden->reason)
                 control_announce_start(warden, json_new_object(), &(FdList){});
 }
 

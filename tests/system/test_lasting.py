@@ -85,7 +85,7 @@ def test_a_limit_ends_the_command_that_passes_it_and_the_session_goes_on(alice):
 
 def standby_of(user):
     """The process that was forked for the next command, if there is one."""
-    named = [pid for pid in descendants(user.daemon.pid) if name_of(pid) == "sandboxd-keeper"]
+    named = user.daemon.helpers("keeper")
     return next((child for pid in named for child in descendants(pid) if child in named), None)
 
 
