@@ -89,13 +89,26 @@ int content_copy(int from, int to) {
         return errno != ENXIO ? -errno : negative_errno(ftruncate(to, status.st_size));
 }
 
+/* The calls that take a descriptor refuse O_PATH, and those that take its name cost twice as much. */
+typedef struct Handle {
+        int fd;
+        FdPath path; /* empty unless it is O_PATH */
+} Handle;
+
+static Handle handle_of(int fd) {
+        return (Handle){ fd, fcntl(fd, F_GETFL) & O_PATH ? fd_path(fd) : (FdPath){} };
+}
+
+#define XATTR_CALL(name, handle, ...) \
+        (*(handle).path.text ? name((handle).path.text, __VA_ARGS__) : f##name((handle).fd, __VA_ARGS__))
+
 int xattrs_copy(int from, int to, const char *prefix) {
         static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
-        FdPath source = fd_path(from), target = fd_path(to);
+        const Handle source = handle_of(from), target = handle_of(to);
 
-        ssize_t length = listxattr(source.text, NULL, 0);
+        ssize_t length = XATTR_CALL(listxattr, source, NULL, 0);
         if (length > 0)
-                length = listxattr(source.text, names, (size_t) length);
+                length = XATTR_CALL(listxattr, source, names, (size_t) length);
         if (length < 0)
                 return errno == EOPNOTSUPP ? 0 : -errno;
         for (const char *name = names; name < names + length; name += strlen(name) + 1) {
@@ -103,11 +116,11 @@ int xattrs_copy(int from, int to, const char *prefix) {
                 if (!startswith(name, prefix) || startswith(name, "security."))
                         continue;
 
-                ssize_t size = getxattr(source.text, name, NULL, 0);
+                ssize_t size = XATTR_CALL(getxattr, source, name, NULL, 0);
                 if (size > 0)
-                        size = getxattr(source.text, name, value, (size_t) size);
+                        size = XATTR_CALL(getxattr, source, name, value, (size_t) size);
                 if (size < 0 ||
-                    (setxattr(target.text, name, value, (size_t) size, 0) < 0 && errno != EOPNOTSUPP))
+                    (XATTR_CALL(setxattr, target, name, value, (size_t) size, 0) < 0 && errno != EOPNOTSUPP))
                         return -errno;
         }
         return 0;

@@ -78,12 +78,15 @@ uint64_t layer_bytes(const Layer *layer) {
         return bytes;
 }
 
+/* Only a plain file is open for more than O_PATH. */
 static int copy_attributes(int from, const struct stat *status, int to) {
-        FdPath path = fd_path(to);
+        const struct timespec times[] = { status->st_atim, status->st_mtim };
+        mode_t mode = status->st_mode & ALLPERMS;
 
         if (fchownat(to, "", status->st_uid, status->st_gid, AT_EMPTY_PATH) < 0 ||
-            (!S_ISLNK(status->st_mode) && chmod(path.text, status->st_mode & ALLPERMS) < 0) ||
-            utimensat(AT_FDCWD, path.text, (struct timespec[]){ status->st_atim, status->st_mtim }, 0) < 0)
+            (S_ISREG(status->st_mode) ? fchmod(to, mode) < 0
+                                      : !S_ISLNK(status->st_mode) && chmod(fd_path(to).text, mode) < 0) ||
+            utimensat(to, "", times, AT_EMPTY_PATH) < 0)
                 return -errno;
         return xattrs_copy(from, to, "");
 }
