@@ -103,7 +103,7 @@ static Handle handle_of(int fd) {
         (*(handle).path.text ? name((handle).path.text, __VA_ARGS__) : f##name((handle).fd, __VA_ARGS__))
 
 int xattrs_copy(int from, int to, const char *prefix) {
-        static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+        char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
         const Handle source = handle_of(from), target = handle_of(to);
 
         ssize_t length = XATTR_CALL(listxattr, source, NULL, 0);

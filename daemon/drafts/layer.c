@@ -1,6 +1,7 @@
 #include "daemon/drafts/layer.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/xattr.h>
@@ -131,6 +132,41 @@ static int copy_entry(int from, const LayerEntry *entry, int to, const char *twi
         return r < 0 ? r : copy_attributes_at(from, entry, to);
 }
 
+/* Some of a layer's files that have one name. They depend on nothing but their folders. */
+typedef struct Share {
+        int from, to;
+        const LayerEntry *first, *end;
+        int result;
+} Share;
+
+static bool is_lone_file(const LayerEntry *entry) {
+        return S_ISREG(entry->status.st_mode) && entry->status.st_nlink == 1;
+}
+
+static void *copy_share(void *argument) {
+        Share *share = argument;
+
+        for (const LayerEntry *entry = share->first; share->result >= 0 && entry < share->end; entry++)
+                if (is_lone_file(entry))
+                        share->result = copy_entry(share->from, entry, share->to, NULL);
+        return NULL;
+}
+
+/* A running session stands still meanwhile, so two threads do the work. */
+static int copy_lone_files(int from, const Layer *layer, int to) {
+        const LayerEntry *middle = layer->items + layer->count / 2;
+        Share ours = { from, to, layer->items, middle },
+              theirs = { from, to, middle, layer->items + layer->count };
+        pthread_t thread;
+
+        int code = pthread_create(&thread, NULL, copy_share, &theirs);
+        if (code != 0)
+                return -code;
+        copy_share(&ours);
+        pthread_join(thread, NULL);
+        return MIN(ours.result, theirs.result);
+}
+
 /* Folders get their attributes last, so that nothing inherits a default ACL and their times hold. */
 int layer_copy(int from, const Layer *layer, int to) {
         _cleanup_json_ json_object *first_names = json_new_object();
@@ -138,13 +174,18 @@ int layer_copy(int from, const Layer *layer, int to) {
 
         for (size_t i = 1; r >= 0 && i < layer->count; i++) {
                 const LayerEntry *entry = &layer->items[i];
+
+                if (is_lone_file(entry))
+                        continue;
+
                 _cleanup_free_ char *key = inode_key(&entry->status);
                 const char *twin = json_get_string(first_names, key);
-
                 r = copy_entry(from, entry, to, twin);
-                if (!twin && S_ISREG(entry->status.st_mode) && entry->status.st_nlink > 1)
+                if (!twin && S_ISREG(entry->status.st_mode))
                         json_set(first_names, key, must(json_object_new_string(entry->path)));
         }
+        if (r >= 0)
+                r = copy_lone_files(from, layer, to);
         FOREACH_LIST(entry, layer)
                 if (r >= 0 && S_ISDIR(entry->status.st_mode))
                         r = copy_attributes_at(from, entry, to);
