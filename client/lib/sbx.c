@@ -154,10 +154,11 @@ int64_t sbx_send(SbxConnection *connection, const char *method, json_object *par
         if (r >= 0)
                 return connection->last_id;
         if (r == -EPIPE || r == -ECONNRESET) {
-                /* A daemon that turns a connection away says why before it hangs up. */
+                /* A daemon that turns a connection away says why before it hangs up: at once, or in answer to
+                 * the first request. */
                 _cleanup_(sbx_message_done) SbxMessage last = {};
 
-                if (sbx_receive(connection, &last, error) == -EREMOTE && last.id == 0)
+                if (sbx_receive(connection, &last, error) == -EREMOTE && last.id <= 1)
                         return -EREMOTE;
         }
         return transport_failed(r, error);
