@@ -92,8 +92,8 @@ def standby_of(user):
 def test_the_process_for_the_next_command_is_out_of_the_sessions_reach_and_can_be_lost(alice, daemons):
     user = alice.on(daemons())
     session = user.lasting()
-    meddler = begin(user, session, """echo ready; read pid; kill -STOP $pid || echo no signal
-                                      cat /proc/$pid/environ /proc/$pid/mem || echo no memory""")
+    meddler = user.start_exec(session, """echo ready; read pid; kill -STOP $pid || echo no signal
+                                          cat /proc/$pid/environ /proc/$pid/mem || echo no memory""")
     user.exec(session, "true").ok()
     standby = wait_until(lambda: standby_of(user), "a process to stand by")
     inner = re.search(r"NSpid:.*\t(\d+)", Path(f"/proc/{standby}/status").read_text())[1]
