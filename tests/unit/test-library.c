@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "client/lib/sbx.h"
+#include "client/call.h"
 #include "daemon/common/sockets.h"
 #include "proto/channel.h"
 #include "proto/rpc.h"
