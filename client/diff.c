@@ -1,4 +1,5 @@
 /* `sbxctl diff` and `apply`, and the closing words of `run --draft`. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -8,9 +9,10 @@
 #include "client/print-json.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "proto/resolve.h"
 #include "proto/text.h"
 
-#define CLOSING_CHANGES_MAX ((size_t) 10)
+#define CLOSING_ROWS_MAX 10 /* of each group */
 
 static int call_with(const char *method, const char *session, char *const *paths, const char *flag,
                      SbxMessage *ret, Error *error) {
@@ -192,9 +194,107 @@ int command_apply(const Arguments *arguments, Error *error) {
         return refused > 0;
 }
 
+/* The closing words show these in this order. Each has its own rows, so that none crowds out another. */
+typedef enum Group {
+        GROUP_PROJECT,
+        GROUP_REFUSED,
+        GROUP_GIT_GUARDED, /* hooks, settings and pointers: all are shown */
+        GROUP_GIT_OTHER,
+        GROUP_GIT_RECORDS, /* a row for each repository */
+        GROUP_COUNT,
+} Group;
+
+/* `inside` is a path within a repository, with a leading slash. */
+static Group git_group(const char *inside) {
+        static const char *const guarded[] = { "*/hooks",           "*/hooks/*",   "*/config",
+                                               "*/config.worktree", "*/commondir", "*alternates" };
+        static const char *const records[] = {
+                "*/objects/*", "*/refs/*",       "*/logs/*",      "*/reftable/*",
+                "*/rebase-*",  "*/rr-cache/*",   "*/index",       "*HEAD",
+                "*MSG",        "*/AUTO_MERGE",   "*/packed-refs", "*/shallow",
+                "*/info/refs", "*/info/exclude", "*/description", "*/branches",
+        };
+
+        if (fnmatch("*/hooks/*.sample", inside, 0) == 0)
+                return GROUP_GIT_RECORDS;
+        FOREACH_ARRAY(pattern, guarded)
+                if (fnmatch(*pattern, inside, FNM_CASEFOLD) == 0)
+                        return GROUP_GIT_GUARDED;
+        FOREACH_ARRAY(pattern, records)
+                if (fnmatch(*pattern, inside, 0) == 0)
+                        return GROUP_GIT_RECORDS;
+        return GROUP_GIT_OTHER;
+}
+
+/* `repositories` counts the records of each by their action. */
+static Group sort_change(json_object *change, json_object *repositories) {
+        _cleanup_free_ char *path = describe_text(change, "path");
+        const char *action = json_get_string(change, "action") ?: "";
+        char *inside = strstr(path, ".git/");
+
+        if (json_get(change, "obstacle"))
+                return GROUP_REFUSED;
+        if (!inside)
+                return streq(path_last_name(path), ".git") ? GROUP_GIT_GUARDED : GROUP_PROJECT;
+        inside += strlen(".git");
+
+        Group group = git_group(inside);
+        if (group != GROUP_GIT_RECORDS)
+                return group;
+        inside[1] = '\0';
+        if (!json_get(repositories, path))
+                json_set(repositories, path, json_new_object());
+
+        json_object *counts = json_get(repositories, path);
+        json_set_int(counts, action, json_get_int(counts, action, 0) + 1);
+        return GROUP_GIT_RECORDS;
+}
+
+static void add_repository(Table *table, const char *path, json_object *counts) {
+        int64_t total = total_of(counts);
+        _cleanup_free_ char *words = xasprintf("%" PRId64 " change%s to git's records", total, plural(total));
+
+        table_add(table, json_get_int(counts, "added", 0) == total     ? "added"
+                         : json_get_int(counts, "deleted", 0) == total ? "deleted"
+                                                                       : "modified");
+        table_add(table, path);
+        table_add(table, NULL);
+        table_add(table, words);
+}
+
+static void print_overview(json_object *result) {
+        _cleanup_json_ json_object *repositories = json_new_object();
+        _cleanup_table_ Table table = { .columns = 4 };
+        _cleanup_free_ Group *groups =
+                must(calloc(json_length(json_get(result, "changes")) + 1, sizeof(Group)));
+        int64_t counts[GROUP_COUNT] = {}, rest = total_of(result), folded = 0;
+
+        for (size_t i = 0; change_at(result, i); i++)
+                groups[i] = sort_change(change_at(result, i), repositories);
+        for (Group group = 0; group < GROUP_GIT_RECORDS; group++)
+                for (size_t i = 0; change_at(result, i); i++)
+                        if (groups[i] == group &&
+                            (group == GROUP_GIT_GUARDED || counts[group] < CLOSING_ROWS_MAX)) {
+                                add_change(&table, change_at(result, i));
+                                counts[group]++;
+                                rest--;
+                        }
+        json_object_object_foreach(repositories, path, actions)
+                if (folded++ < CLOSING_ROWS_MAX) {
+                        add_repository(&table, path, actions);
+                        rest -= total_of(actions);
+                }
+        table_print(&table, "sbxctl:   ", stderr);
+
+        int64_t refused = json_get_int(result, "obstacles", 0) - counts[GROUP_REFUSED];
+        if (refused > 0)
+                report("  and %" PRId64 " more, of which apply would refuse %" PRId64, rest, refused);
+        else if (rest > 0)
+                report("  and %" PRId64 " more", rest);
+}
+
 void draft_print_closing(const char *session, bool quiet) {
         _cleanup_message_ SbxMessage answer = {};
-        _cleanup_table_ Table table = { .columns = 4 };
         Error error;
 
         if (call_daemon("draft.status", session_params(session), &answer, &error) < 0) {
@@ -211,11 +311,7 @@ void draft_print_closing(const char *session, bool quiet) {
         }
         report("draft %s has %" PRId64 " change%s; the workspace is untouched", session, total,
                plural(total));
-        for (size_t i = 0; i < CLOSING_CHANGES_MAX && change_at(answer.body, i); i++)
-                add_change(&table, change_at(answer.body, i));
-        table_print(&table, "sbxctl:   ", stderr);
-        if (total > (int64_t) CLOSING_CHANGES_MAX)
-                report("  and %" PRId64 " more", total - (int64_t) CLOSING_CHANGES_MAX);
+        print_overview(answer.body);
         report("see them with `sbxctl diff %s`, then `sbxctl apply %s` or `sbxctl discard %s`", session,
                session, session);
 }

@@ -16,6 +16,11 @@ sbxctl diff --stat
 sbxctl apply src          # or all of it, or: sbxctl discard
 ```
 
+*sbxctl run* ends with up to ten of the project's changes. After them come up to ten
+that *apply* would refuse, with a count of the rest, and each change to a
+repository's hooks or settings. Git's records, such as objects, refs and the index,
+take one line for each repository.
+
 A draft has its session's id and name. It outlives the session, the daemon, a
 reboot and the retention of logs. Every command works whether or not the session
 still runs. If it does, its processes stand still during *apply*, *discard*,

@@ -50,6 +50,37 @@ def test_wrecking_a_draft_and_discarding_it_leaves_the_project_byte_for_byte(ali
     assert tree(alice.workspace) == {}
 
 
+def closing_rows(result):
+    return [line.split()[1:] for line in result.ok().err.splitlines() if line.startswith("sbxctl:   ")]
+
+
+def test_the_closing_words_show_the_project_first_and_fold_gits_records(alice):
+    furnish(alice)
+    commit_all(alice)
+    result = alice.sh("echo new | tee edit src/a && git commit -qam second && git init -q sub", "--draft")
+    rows = closing_rows(result)
+    assert [row[:2] for row in rows] == [["modified", "edit"], ["modified", "src/a"],
+                                         ["added", "sub/.git/config"], ["modified", ".git/"],
+                                         ["added", "sub/.git/"]]
+    assert f"has {3 + int(rows[3][2]) + int(rows[4][2])} changes" in result.err
+
+
+def test_the_closing_words_hide_no_hook_no_setting_and_nothing_that_apply_would_refuse(alice):
+    furnish(alice)
+    commit_all(alice)
+    running = alice.start("""set -e; touch $(seq -f a%g 12) $(seq -f z%g 11) .git/hooks/pre-push
+        git config user.name B; git update-ref refs/heads/both HEAD; echo ready; read line""",
+                          "--draft", "--write", ".git/hooks")
+    alice.write(".git/refs/heads/both", "the host's")
+    for number in range(1, 12):
+        alice.write(f"z{number}", "the host's")
+    rows = closing_rows(running.finish("\n"))
+    assert all(row[1].startswith("a") for row in rows[:10])
+    assert rows[10][1] == ".git/refs/heads/both" and all("host" in row for row in rows[10:20])
+    assert [row[1] for row in rows[20:-1]] == [".git/config", ".git/hooks/pre-push", ".git/"]
+    assert " ".join(rows[-1]) == "and 4 more, of which apply would refuse 2"
+
+
 @pytest.mark.parametrize("seed, running", [(2, True), *(
     pytest.param(seed, seed % 2 == 0, marks=pytest.mark.heavy) for seed in (1, 3, 4, 5))])
 def test_random_edits_applied_or_patched_give_the_same_tree_as_native_ones(alice, seed, running):
