@@ -13,8 +13,11 @@ char *describe_command(json_object *object) {
         json_object *argv = json_get(object, "argv");
         char *text = NULL;
         size_t size;
-        FILE *stream = must(open_memstream(&text, &size));
 
+        if (json_length(argv) == 0)
+                return xstrdup("(no command)");
+
+        FILE *stream = must(open_memstream(&text, &size));
         for (size_t i = 0; i < json_length(argv); i++) {
                 _cleanup_free_ char *word = json_to_bytes(json_object_array_get_idx(argv, i));
                 _cleanup_free_ char *quoted = text_quote(word ?: "");
@@ -57,6 +60,15 @@ char *describe_time(json_object *object, const char *key, bool with_date) {
             strftime(shown, sizeof(shown), with_date ? "%F %T" : "%T", &parts) == 0)
                 return xstrdup(text);
         return xstrdup(shown);
+}
+
+char *describe_size(int64_t bytes) {
+        const char *unit = "KMGT";
+        double size = (double) bytes / 1024;
+
+        for (; size >= 1000 && unit[1]; unit++)
+                size /= 1024;
+        return xasprintf("%.*f%c", size < 10, size, *unit);
 }
 
 bool request_is_command(json_object *request) {

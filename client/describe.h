@@ -6,8 +6,10 @@
 /* A member that is a string or base64. It is empty if there is none. */
 char *describe_text(json_object *object, const char *key);
 
-/* The `argv` member, as a shell would read it back. */
+/* The `argv` member, as a shell would read it back, or "(no command)". */
 char *describe_command(json_object *object);
+/* Rounded, as in "1.5G". */
+char *describe_size(int64_t bytes);
 
 /* From `exit_code`, `signal` and `reason`: "status 1", "SIGKILL (timeout)". */
 char *describe_outcome(json_object *outcome);

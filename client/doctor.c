@@ -5,6 +5,7 @@
 
 #include "client/call.h"
 #include "client/command.h"
+#include "client/describe.h"
 #include "client/doctor-backends.h"
 #include "client/doctor-check.h"
 #include "client/print-json.h"
@@ -47,15 +48,31 @@ static void check_fanotify_groups(json_object *info) {
                          groups >= quota ? NULL : "raise it with sysctl, as sysctl.d/50-sandboxd.conf does");
 }
 
-static void print_rules(json_object *info, const char *key) {
-        json_object *rules = json_get(info, key);
+static char *describe_quota(const char *key, int64_t value) {
+        if (value == INT64_MAX || (value == 0 && (streq(key, "memory") || streq(key, "pids"))))
+                return xstrdup("unlimited");
+        if (value == 0)
+                return xstrdup("forbidden");
+        if (streq(key, "sessions") || streq(key, "connections") || streq(key, "pids"))
+                return xasprintf("%" PRId64, value);
+        return describe_size(value);
+}
 
-        if (json_object_is_type(rules, json_type_object) && json_object_object_length(rules) > 0)
-                print_line("your %s: %s", key, json_format(rules));
+static void print_quota(json_object *quota) {
+        _cleanup_free_ char *line = NULL;
+
+        if (!json_object_is_type(quota, json_type_object))
+                return;
+        json_object_object_foreach(quota, key, value) {
+                _cleanup_free_ char *amount = describe_quota(key, json_object_get_int64(value));
+
+                free(TAKE(line, xasprintf("%s%s%s %s", line ?: "", line ? ", " : "", key, amount)));
+        }
+        print_line("your quota: %s", line ?: "none");
 }
 
 static void print_info(json_object *info) {
-        json_object *checks = json_get(info, "checks");
+        json_object *checks = json_get(info, "checks"), *ceiling = json_get(info, "ceiling");
         int64_t protocol = json_get_int(info, "protocol", 0);
 
         print_line("sandboxd %s at %s", json_get_string(info, "version") ?: "?", sbx_socket_path());
@@ -64,8 +81,9 @@ static void print_info(json_object *info) {
                            "warning", protocol, PROTOCOL_VERSION);
         for (size_t i = 0; i < json_length(checks); i++)
                 print_check(json_object_array_get_idx(checks, i));
-        print_rules(info, "ceiling");
-        print_rules(info, "quota");
+        if (json_object_is_type(ceiling, json_type_object) && json_object_object_length(ceiling) > 0)
+                print_line("your ceiling: %s", json_format(ceiling));
+        print_quota(json_get(info, "quota"));
 }
 
 int command_doctor(const Arguments *arguments, Error *error) {

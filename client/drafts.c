@@ -30,17 +30,8 @@ static char *snapshot_names(json_object *snapshots) {
         return names;
 }
 
-static char *rough_size(int64_t bytes) {
-        const char *unit = "KMGT";
-        double size = (double) bytes / 1024;
-
-        for (; size >= 1000 && unit[1]; unit++)
-                size /= 1024;
-        return xasprintf("%.*f%c", size < 10, size, *unit);
-}
-
 static void add_row(Table *table, json_object *draft) {
-        _cleanup_free_ char *size = rough_size(json_get_int(draft, "size", 0)),
+        _cleanup_free_ char *size = describe_size(json_get_int(draft, "size", 0)),
                             *created = describe_time(draft, "created", true),
                             *workspace = describe_text(draft, "workspace"),
                             *snapshots = snapshot_names(json_get(draft, "snapshots"));

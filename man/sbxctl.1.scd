@@ -367,9 +367,9 @@ options of *run* that describe a policy. Those that list or check take *--json*.
 ## doctor
 
 Says what this host can enforce and how to fix what it cannot, and prints your
-ceiling and quota. It tries the back ends *gvisor* and *microvm* by running a short
-session under each. Exits 1 if something that every session of yours needs is
-missing.
+ceiling and quota, the quota's sizes rounded. It tries the back ends *gvisor* and
+*microvm* by running a short session under each. Exits 1 if something that every
+session of yours needs is missing.
 
 *--json*
 	Print the answer to *daemon.info*, with the back ends and the bound on

@@ -212,6 +212,24 @@ def test_doctor_shows_every_check_and_the_fix_for_each_that_fails(alice):
         assert check["ok"] or f"fix: {check['fix']}" in text
 
 
+def test_doctor_prints_the_quota_in_words_and_its_json_in_numbers(alice, daemons):
+    user = alice.on(daemons(config={"quota": {"drafts": 0, "cache": "unlimited", "logs": "1.5G"}}))
+    assert user.sbxctl("doctor").ok().out.splitlines()[-1] == (
+        "your quota: sessions 1024, connections 1100, memory unlimited, pids unlimited, buffered 128M, "
+        "logs 1.5G, cache unlimited, drafts forbidden")
+    quota = user.sbxctl("doctor", "--json").ok().json()["quota"]
+    assert [quota[key] for key in ("memory", "pids", "drafts", "cache")] == [0, 0, 0, 2**63 - 1]
+
+
+def test_a_session_with_no_command_says_so(alice):
+    session = alice.sbxctl("start").ok().out.strip()
+    assert f"start     (no command)   (session {session} " in alice.sbxctl("log", session).ok().out
+    assert "(no command)" in alice.sbxctl("ps").ok().out
+    alice.sbxctl("stop", session).ok()
+    alice.run("true").ok()
+    assert "start     true   (session " in alice.sbxctl("log").ok().out
+
+
 def test_doctor_warns_where_the_kernel_allows_fewer_sessions_than_the_quota(alice, daemons):
     with open("/proc/sys/fs/fanotify/max_user_groups") as setting:
         groups = int(setting.read())
