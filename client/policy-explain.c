@@ -71,7 +71,7 @@ static json_object *explain_git(const Explainer *explainer, const char *path) {
                 return finding;
         case GIT_ROLE_CONFIG:
                 return noted(finding_new("vetted", RULE_GIT, NULL),
-                             "git config may change the settings that cannot run a command");
+                             "git config may change the settings that are known to be harmless");
         case GIT_ROLE_DOT_GIT:
         case GIT_ROLE_COMMON:
                 return noted(finding_new("vetted", RULE_GIT, NULL), "nothing may redirect a repository");

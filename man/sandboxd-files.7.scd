@@ -145,8 +145,9 @@ every file that is named like a hook.
 ## Settings
 
 A new _config_ or _config.worktree_ is accepted if every setting that it adds or
-alters is inert. The host's other settings may stay or be removed. A refusal
-names the key. *--write .git/config* lifts the check.
+alters is listed as inert. The host's other settings may stay or be removed. A
+refusal names the key, which may be harmless and merely not listed.
+*--write .git/config* lifts the check.
 
 [[ *Section*
 :[ *Inert keys*
@@ -160,6 +161,10 @@ names the key. *--write .git/config* lifts the check.
 :  url, active, branch, ignore, shallow; update unless it is a command
 |  user
 :  name, email, signingKey, useConfigOnly
+|  http, http.URL
+:  postBuffer, lowSpeedLimit, lowSpeedTime, maxRequests, version
+|  pack
+:  threads, compression, sizes and memory limits
 |  advice, color
 :  all
 |  others

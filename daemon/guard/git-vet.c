@@ -67,7 +67,8 @@ static int vet_config(const PathRules *rules, const Draft *draft, Objection *obj
         if (!risk)
                 return 0;
         snprintf(objection->key, sizeof(objection->key), "%s", risk->key);
-        return git_object(objection, "%s could make git run a command; set it outside the sandbox",
+        return git_object(objection,
+                          "this setting of %s is not known to be harmless; make it outside the sandbox",
                           objection->key);
 }
 

@@ -39,6 +39,7 @@ def test_everyday_commands_work(alice):
         git push -qu origin config
         git remote add mirror https://example.org/a.git && git remote rename mirror spare
         git config user.name Someone
+        git config http.postBuffer 524288000 && git config pack.threads 1
         git init -q
         git sparse-checkout set docs && git sparse-checkout disable
         git gc -q
@@ -148,6 +149,7 @@ def test_only_inert_settings_can_be_changed(alice):
     assert host(alice, "git config core.pager; git config --local user.email") == "less\nA\n"
 
     assert "core.fsmonitor" in alice.run("git", "config", "core.fsmonitor", "x").err
+    assert "my.note is not known to be harmless" in alice.run("git", "config", "my.note", "x").err
     alice.run("--write", ".git/config", "git", "config", "core.fsmonitor", "x").ok()
 
 

@@ -62,6 +62,10 @@ static void assert_risk(const char *former, const char *text, const char *key) {
 TEST(only_listed_keys_are_inert) {
         assert_risk("", "[core]bare=false\n[user]name=A\n[branch \"a.b\"]remote=.\n[color \"diff\"]new=red",
                     "");
+        assert_risk("", "[http]postBuffer=1\n[http \"https://a.b\"]version=HTTP/1.1\n[pack]threads=1", "");
+        assert_risk("", "[http]sslVerify=false", "http.sslverify");
+        assert_risk("", "[http \"https://a.version\"]proxy=x", "http.https://a.version.proxy");
+        assert_risk("", "[blame]ignoreRevsFile=x", "blame.ignorerevsfile");
         assert_risk("", "[core]FSMonitor=x", "core.fsmonitor");
         assert_risk("", "[user]name=A\n[alias]st=status", "alias.st");
         assert_risk("", "[core \"x\"]bare=true", "core.x.bare");
