@@ -13,6 +13,7 @@
 #include "proto/file.h"
 #include "proto/git-layout.h"
 #include "proto/host.h"
+#include "proto/paths.h"
 #include "proto/policy-entries.h"
 #include "proto/policy-layer.h"
 #include "proto/resolve.h"
@@ -239,21 +240,10 @@ static bool exists(const char *path) {
         return lstat(path, &status) == 0;
 }
 
-/* Such a name is another one on the next run, or is renamed to the one that was meant. */
-static bool is_temporary(const char *path) {
-        static const char *const names[] = { "*tmp*", "*temp[!l]*", "*.lock",   "*.part",
-                                             "*.new", "*~",         "sed??????" };
-
-        FOREACH_ARRAY(name, names)
-                if (fnmatch(*name, path_last_name(path), FNM_CASEFOLD) == 0)
-                        return !exists(path);
-        return false;
-}
-
 /* The path itself, or its folder where that is what the program works in. */
 static char *grant_for(const Suggestion *suggestion, const char *path) {
-        char *folder = path_parent(path);
-        bool wanted = is_temporary(path) || !exists(folder) ||
+        char *needed = path_working_folder(path), *folder = needed ?: path_parent(path);
+        bool wanted = needed || !exists(folder) ||
                       json_get_int(suggestion->siblings, folder, 0) >= SIBLINGS_FOR_FOLDER;
 
         if (wanted && strchr(folder + 1, '/') && !objection(suggestion, folder, true))

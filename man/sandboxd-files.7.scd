@@ -77,6 +77,13 @@ A granted file can be written in place. A program that saves by renaming a new
 file needs the folder granted. A rename from one granted folder to a separate
 one fails with EXDEV, as between file systems; *mv*(1) then copies.
 
+So the hint for a name that looks temporary, such as _sedA1b2C3_ or _config.lock_
+beside _config_, names its folder, and the hint for one of git's own files names
+the repository. It never names a home, a folder at the top of /, or one that is
+hidden or holds a hidden path; it then says to do the work outside. That is the
+case for *git config --global*. Inside a session, set the key in the repository,
+or point *GIT_CONFIG_GLOBAL* at a writable file.
+
 A symbolic link in the workspace or in another writable folder may be the work
 of an earlier session. A grant that goes through one is refused if it would make
 anything further readable or writable. Name the target instead.

@@ -184,8 +184,9 @@ command that stops at its first denial needs several rounds. Values of *env.set*
 and a proxy's password are not in the log, and must be added again.
 
 A path is granted by itself. Its folder is granted instead for a temporary name,
-or for three or more names in one folder. A host whose lookup was refused is
-allowed on every port, as the log has none. Limits are not raised.
+or for three or more names in one folder; for git's own files, the repository is.
+A host whose lookup was refused is allowed on every port, as the log has none.
+Limits are not raised.
 
 *Read it before you use it*: the command chose what to try. These are never
 proposed, and are listed on stderr with the reason:

@@ -92,6 +92,9 @@ void restriction_cover(Restriction *restriction, const char *path);
 /* The restriction that refuses reading or writing `path`, or NULL. */
 const Restriction *paths_restriction_of(const PathRules *rules, const char *path, bool write);
 
+/* The path to grant so that the program that was refused `path` gets on. NULL if that would be too wide. */
+char *paths_grant_to_write(const PathRules *rules, const char *path);
+
 /* Whether every session has this device, or folder of devices. */
 bool paths_is_common_device(const char *path);
 

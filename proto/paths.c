@@ -334,7 +334,6 @@ PathVerdict path_rules_decide_rename(const PathRules *rules, const char *path, c
 char *path_rules_hint(const PathRules *rules, const char *path, PathAccess access,
                       const PathVerdict *verdict) {
         bool write = access != ACCESS_READ;
-        _cleanup_free_ char *word = text_quote(path);
 
         if (streq(verdict->rule, RULE_SEALED))
                 return xstrdup("no session can reach sandboxd's own files");
@@ -354,6 +353,13 @@ char *path_rules_hint(const PathRules *rules, const char *path, PathAccess acces
                 return xstrdup("it is in a private folder, where no grant reopens a rule");
         if (!paths_within_ceiling(rules, path, write))
                 return xstrdup("it is above the administrator's ceiling");
+
+        _cleanup_free_ char *grant = write ? paths_grant_to_write(rules, path) : xstrdup(path);
+        if (!grant)
+                return xstrdup(
+                        "it looks temporary, and its whole folder is too much to grant; do this outside the sandbox");
+
+        _cleanup_free_ char *word = text_quote(grant);
         return xasprintf("%s %s", write ? "--write" : "--read", word);
 }
 

@@ -88,6 +88,10 @@ PathVerdict path_rules_decide(const PathRules *rules, const char *path, PathAcce
  * both alike is no obstacle. Ask for each of the two. */
 PathVerdict path_rules_decide_rename(const PathRules *rules, const char *path, const char *other);
 
+/* The folder that a program needs if it writes `path`: the repository that holds it, or the folder of a
+ * temporary file. NULL if the path itself will do. This looks at the disk. The caller frees it. */
+char *path_working_folder(const char *path);
+
 /* For a refusal: the flags that allow it, or a sentence if there are none. The caller frees it. */
 char *path_rules_hint(const PathRules *rules, const char *path, PathAccess access,
                       const PathVerdict *verdict);

@@ -55,6 +55,52 @@ def test_the_hint_for_a_file_that_does_not_exist_allows_just_that_file(alice):
     assert alice.succeeding(tried, *shlex.split(answer["write"]["hint"])) == tried[:1]
 
 
+def hint_after(user, script, *flags):
+    assert user.sh(script, *flags).status != 0
+    [hint] = {record["hint"] for record in denials(user.log(), "write")}
+    return hint
+
+
+def test_the_hint_for_a_lock_or_a_temporary_file_makes_the_command_work(alice):
+    top = alice.folder()
+    alice.host("sh", "-ec", f"""git init -q; git commit -qm a --allow-empty; git clone -q . {top}/clone
+        git init -q --bare {top}/bare; git -C {top}/clone worktree add -q ../tree""").ok()
+    tool = alice.write("~/tool/settings", "[a]\n").parent
+    needs = {
+        f"git push -q {top}/bare HEAD:refs/heads/a": top / "bare",
+        f"git -C {top}/clone commit -qm b --allow-empty": top / "clone/.git",
+        f"git -C {top}/tree commit -qm c --allow-empty": top / "clone/.git",
+        "git config -f ~/tool/settings a.b c": tool,
+        "sed -i s/c/d/ ~/tool/settings": tool,
+        "mktemp ~/tool/settings.XXXXXXXXXXXXXXXX": tool,
+        "echo >~/tool/Cargo.lock": tool / "Cargo.lock",
+        "echo >~/tool/settings.backup": tool / "settings.backup",
+        f"echo >{top}/bare/hooks/update": top / "bare/hooks/update",
+    }
+    for script, grant in needs.items():
+        assert hint_after(alice, script) == f"--write {grant}"
+        if "hooks" not in script:
+            assert alice.sbxctl("policy", "suggest").ok().json()["files"]["write"] == [
+                str(grant).replace(str(alice.home), "~")]
+        alice.sh(script, "--write", grant).ok()
+
+
+def test_the_hint_for_a_temporary_file_heeds_the_rule_that_refused_it(alice):
+    alice.write("src/a", "a")
+    for script, rule, grant in ("sed -i s/a/b/ src/a", "src", "src"), ("echo >a.tmp", "*.tmp", "a.tmp"):
+        assert hint_after(alice, script, "--protect", rule) == f"--write {alice.path(grant)}"
+        alice.sh(script, "--protect", rule, "--write", grant).ok()
+
+
+def test_no_hint_offers_a_home_or_a_credential_store_for_a_temporary_file(alice):
+    alice.write("~/.config/a", "a")
+    hints = [hint_after(alice, script) for script in (
+        "git config --global a.b c", "sed -i s/a/b/ ~/notes.txt", "sed -i s/a/b/ ~/.config/a")]
+    hints += [answer["write"]["hint"] for answer in explain(alice, "~/.ssh/a.tmp", "/etc/a.tmp")]
+    assert all("outside the sandbox" in hint and "--write" not in hint for hint in hints)
+    alice.sh("GIT_CONFIG_GLOBAL=/tmp/settings git config --global a.b c").ok()
+
+
 def test_hosts(alice):
     flags = ["--allow", "*.example.org:443", "--deny", "bad.example.org", "--host-port", "5432"]
     expected = {
