@@ -145,9 +145,10 @@ at the start. For other repositories it goes for the files there that are named
 like a hook.
 
 The search fails at more than 1024 such paths, or at a configuration that is
-invalid or too large (see *Settings*), the user's and the system's included. That
-refuses the session, with the cause. In one of the other repositories it protects
-every file that is named like a hook.
+invalid or too large (see *Settings*), the user's and the system's included. It
+also fails where the mode of one of the caller's own files or folders keeps it
+from reading. That refuses the session, with the cause. In one of the other
+repositories it protects every file that is named like a hook.
 
 ## Settings
 

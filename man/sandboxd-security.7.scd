@@ -152,9 +152,8 @@ fs-verity turned on for it. A descriptor keeps working after the host gives its
 file a restricted name. Where the file system offers it, a session can turn on
 case folding for an empty folder, and then use another spelling of a name there.
 
-Links, *core.hooksPath* and included settings are looked up with the caller's
-rights. A session that takes away the permission to read a repository's config,
-or a folder on the way, keeps them from being found: in a nested repository at
+Links are followed with the caller's rights. A session that closes a folder on
+the way to one keeps it from being followed: for a nested repository's hook at
 once, and otherwise by the next session. It can also put another file at a name
 that only a later session's grant reopens.
 

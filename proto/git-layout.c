@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "proto/file.h"
 #include "proto/git-config.h"
@@ -237,7 +238,51 @@ bool git_points_back(const char *directory, const char *top) {
 typedef struct Search {
         const char *top, *home;
         StringList *sources;
+        Error *error;
 } Search;
+
+static int give_up(const Search *search, const char *path, int code) {
+        return error_set(search->error, ERROR_UNSUPPORTED,
+                         RULE_GIT ": cannot tell which hooks %.500s names: %s; mend it outside the sandbox",
+                         path, git_file_fault(code));
+}
+
+/* Whether what bars the way is the mode of a file or folder of the caller's, which a session can change. */
+static bool is_closed_by_owner(const char *path) {
+        _cleanup_free_ char *barrier = resolve_text("/", path);
+        struct stat status = {};
+
+        while (stat(barrier, &status) < 0 && !streq(barrier, "/"))
+                free(TAKE(barrier, path_parent(barrier)));
+
+        mode_t needed = S_IRUSR | (S_ISDIR(status.st_mode) ? S_IXUSR : 0);
+        return status.st_uid == geteuid() && (status.st_mode & needed) != needed;
+}
+
+/* Passes on a failure to read, unless the caller's git finds nothing there either. */
+static int check_read(const Search *search, const char *path, int code) {
+        switch (-code) {
+        case 0:
+        case ENOENT:
+        case ENOTDIR:
+        case EISDIR:
+        case EINVAL:
+        case ELOOP:
+        case ENAMETOOLONG:
+                return 0;
+        case EACCES:
+        case EPERM:
+                return is_closed_by_owner(path) ? give_up(search, path, code) : 0;
+        default:
+                return give_up(search, path, code);
+        }
+}
+
+static int check_pointer(const Search *search, const char *folder, const char *name) {
+        _cleanup_free_ char *path = path_join(folder, name), *text = NULL;
+
+        return check_read(search, path, git_file_read(AT_FDCWD, path, 0, &text, NULL));
+}
 
 /* Returns the path as the list now holds it, or NULL if it was not added. */
 static const char *add_source(const Search *search, const char *folder, const char *text) {
@@ -262,28 +307,32 @@ static void add_if_link(const Search *search, const char *folder, const char *na
                 add_source(search, folder, path);
 }
 
-static void search_hooks(const Search *search, const char *folder) {
+/* The dot, because a folder that cannot be searched would list its names and hide which are links. */
+static int search_hooks(const Search *search, const char *folder) {
+        _cleanup_free_ char *inside = path_join(folder, ".");
         _cleanup_strings_ StringList names = {};
 
-        if (directory_list(AT_FDCWD, folder, &names) < 0)
-                return;
+        int r = directory_list(AT_FDCWD, inside, &names);
         FOREACH_LIST(name, &names)
                 if (!git_is_sample(*name))
                         add_if_link(search, folder, *name);
+        return check_read(search, folder, r);
 }
 
-static void search_hooks_path(const Search *search, const char *value) {
+static int search_hooks_path(const Search *search, const char *value) {
         const char *folder = add_source(search, search->top, value);
 
         if (!folder)
-                return;
-        search_hooks(search, folder);
+                return 0;
+
+        int r = search_hooks(search, folder);
         /* Husky's hooks, in .husky/_, only call their namesakes in .husky. */
         if (is_named(folder, "_")) {
                 _cleanup_free_ char *above = path_parent(folder);
 
                 add_source(search, "/", above);
         }
+        return r;
 }
 
 static bool is_include(const char *key) {
@@ -292,38 +341,35 @@ static bool is_include(const char *key) {
 }
 
 /* The condition of an include may come true later, so each one counts. A faulty file may be mended. */
-static int search_config(const Search *search, const char *folder, const char *name, Error *error) {
-        _cleanup_free_ char *path = path_join(folder, name), *beside = path_parent(path);
+static int search_config(const Search *search, const char *folder, const char *name) {
+        _cleanup_free_ char *path = path_join(folder, name), *beside = path_parent(path), *text = NULL;
         _cleanup_git_config_ GitConfig config = {};
+        size_t length = 0;
 
-        int r = git_config_load(path, &config);
-        if (r < 0)
-                return error_set(error, ERROR_UNSUPPORTED,
-                                 RULE_GIT
-                                 ": cannot tell which hooks %.500s names: %s; mend it outside the sandbox",
-                                 path, git_file_fault(r));
+        int r = git_file_read(AT_FDCWD, path, 0, &text, &length);
+        if (r < 0 || !text)
+                return check_read(search, path, r);
+        if ((r = git_config_parse(text, length, &config)) < 0)
+                return give_up(search, path, r);
         FOREACH_LIST(setting, &config) {
                 const char *included;
 
-                if (!setting->value)
+                if (r < 0 || !setting->value)
                         continue;
                 if (streq(setting->key, "core.hookspath"))
-                        search_hooks_path(search, setting->value);
-                else if (is_include(setting->key) &&
-                         (included = add_source(search, beside, setting->value)) &&
-                         (r = search_config(search, "/", included + 1, error)) < 0)
-                        return r;
+                        r = search_hooks_path(search, setting->value);
+                else if (is_include(setting->key) && (included = add_source(search, beside, setting->value)))
+                        r = search_config(search, "/", included + 1);
         }
-        return 0;
+        return r;
 }
 
 int git_find_sources(const char *top, const char *home, StringList *sources, Error *error) {
-        const Search search = { top, home, sources };
+        const Search search = { top, home, sources, error };
         _cleanup_free_ char *directory = git_directory_of(top);
-        int r = 0;
 
         if (!directory)
-                return 0;
+                return check_pointer(&search, top, ".git");
 
         _cleanup_free_ char *common = follow(directory, "commondir", trim_line) ?: xstrdup(directory);
         _cleanup_free_ char *hooks = path_join(common, "hooks");
@@ -335,10 +381,11 @@ int git_find_sources(const char *top, const char *home, StringList *sources, Err
         add_if_link(&search, common, "hooks");
         add_if_link(&search, common, "config");
         add_if_link(&search, directory, "config.worktree");
-        search_hooks(&search, hooks);
+
+        int r = check_pointer(&search, directory, "commondir") ?: search_hooks(&search, hooks);
         FOREACH_ARRAY(config, configs)
                 if (r >= 0 && (*config)[0])
-                        r = search_config(&search, (*config)[0], (*config)[1], error);
+                        r = search_config(&search, (*config)[0], (*config)[1]);
         if (sources->count > SOURCES_MAX)
                 return error_set(
                         error, ERROR_UNSUPPORTED,

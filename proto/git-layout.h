@@ -50,5 +50,5 @@ bool git_points_back(const char *directory, const char *top);
 
 /* Adds the paths outside its own folder from which the repository at `top` takes hooks or settings: by
  * core.hooksPath, includes and symbolic links. They are not resolved, and need not exist. Fails if there are
- * too many, or if a configuration is faulty or too large. */
+ * too many, if a configuration is faulty or too large, or if the caller has closed what must be read. */
 int git_find_sources(const char *top, const char *home, StringList *sources, Error *error);

@@ -1,5 +1,7 @@
 """Ordinary git works, and nothing that a session leaves behind makes the host's git run a command."""
 
+import os
+
 import pytest
 
 from harness import PROBE, denials
@@ -321,6 +323,36 @@ def test_a_config_of_the_hosts_that_cannot_be_checked_does_not_count_as_empty(al
     alice.write("nested/.git/config", "")
     assert succeeding(alice, [replace, hook]) == [replace, hook]
     alice.sbxctl("rm", "--force", session).ok()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("closed, mode", [
+    ("main/.git/config", 0o200), ("main/.git", 0o600), ("main/included", 0), ("main/tools", 0o300),
+    ("main/tools", 0o600), ("main/.git/worktrees/side/commondir", 0), ("side/.git", 0)])
+def test_what_its_owner_has_closed_does_not_count_as_empty(alice, closed, mode):
+    top = repository(alice, "main")
+    host(alice, f"""git worktree add -q ../side; git config include.path ../included; mkdir tools
+        git config -f included core.hooksPath {top}/tools; ln -s ../../side/pre-push.sh tools/pre-push""",
+         cwd=top)
+    hook, plain = "touch side/pre-push.sh", "touch side/build"
+    before = alice.path(closed).stat().st_mode
+
+    alice.path(closed).chmod(mode)
+    assert "Permission denied; mend it" in alice.refusal(cwd="side")
+    assert succeeding(alice, [hook, plain]) == [plain]
+    alice.path(closed).chmod(before)
+    assert succeeding(alice, ["touch pre-push.sh", "touch pre-push.py"], cwd="side") == ["touch pre-push.py"]
+
+
+def test_git_files_that_no_session_could_open_up_refuse_nothing(alice):
+    repository(alice)
+    closed = alice.mkdir("~/closed")
+    os.chown(closed, 0, 0)
+    closed.chmod(0o700)
+    os.chown(alice.write("~/.gitconfig", mode=0o600), 0, 0)
+    host(alice, f"""export HOME=/; ln -s /dev/null null; git config core.hooksPath {closed}
+        printf '[includeIf "gitdir:/nowhere"]\\npath = %s\\n' {closed}/a ../null ../a/b . >>.git/config""")
+    alice.run("touch", "update").ok()
 
 
 @pytest.mark.heavy
