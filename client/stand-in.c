@@ -93,18 +93,18 @@ static int await_start(StandIn *self, int64_t id, Error *error) {
         return r;
 }
 
-/* A session that exists already may have a question before it lets the command start. Whoever begins to watch
- * is told of those that wait. */
+/* A session that exists already may have a question before it lets the command start. */
 static int64_t send_request(StandIn *self, const char *method, json_object *params, const SbxFds *fds,
                             Error *error) {
         const char *session = json_get_string(params, "session");
         SbxError cause;
 
-        int64_t id = sbx_send(self->connection, method, json_object_get(params), fds, &cause);
-        int64_t r = id >= 0 && session ? sbx_send(self->connection, "session.watch", session_params(session),
-                                                  NULL, &cause)
-                                       : id;
-        return r < 0 ? error_from_library(error, (int) r, &cause) : id;
+        int64_t r =
+                session ? sbx_send(self->connection, "session.watch", session_params(session), NULL, &cause)
+                        : 0;
+        if (r >= 0)
+                r = sbx_send(self->connection, method, json_object_get(params), fds, &cause);
+        return r < 0 ? error_from_library(error, (int) r, &cause) : r;
 }
 
 static int start(StandIn *self, const char *method, json_object *params, Error *error) {
