@@ -159,11 +159,12 @@ static int copy_lone_files(int from, const Layer *layer, int to) {
               theirs = { from, to, middle, layer->items + layer->count };
         pthread_t thread;
 
-        int code = pthread_create(&thread, NULL, copy_share, &theirs);
-        if (code != 0)
-                return -code;
+        bool started = pthread_create(&thread, NULL, copy_share, &theirs) == 0;
         copy_share(&ours);
-        pthread_join(thread, NULL);
+        if (started)
+                pthread_join(thread, NULL);
+        else
+                copy_share(&theirs);
         return MIN(ours.result, theirs.result);
 }
 
