@@ -132,40 +132,41 @@ static int copy_entry(int from, const LayerEntry *entry, int to, const char *twi
         return r < 0 ? r : copy_attributes_at(from, entry, to);
 }
 
-/* Some of a layer's files that have one name. They depend on nothing but their folders. */
-typedef struct Share {
+/* The work on a layer's files that have one name. They depend on nothing but their folders. */
+typedef struct Copying {
         int from, to;
-        const LayerEntry *first, *end;
-        int result;
-} Share;
+        const Layer *layer;
+        _Atomic size_t next;
+        _Atomic int result;
+} Copying;
 
 static bool is_lone_file(const LayerEntry *entry) {
         return S_ISREG(entry->status.st_mode) && entry->status.st_nlink == 1;
 }
 
-static void *copy_share(void *argument) {
-        Share *share = argument;
+static void *copy_until_done(void *argument) {
+        Copying *work = argument;
 
-        for (const LayerEntry *entry = share->first; share->result >= 0 && entry < share->end; entry++)
-                if (is_lone_file(entry))
-                        share->result = copy_entry(share->from, entry, share->to, NULL);
+        for (size_t i; work->result >= 0 && (i = work->next++) < work->layer->count;) {
+                const LayerEntry *entry = &work->layer->items[i];
+
+                int r = is_lone_file(entry) ? copy_entry(work->from, entry, work->to, NULL) : 0;
+                if (r < 0)
+                        work->result = r;
+        }
         return NULL;
 }
 
-/* A running session stands still meanwhile, so two threads do the work. */
+/* A running session stands still meanwhile, so a second thread helps. */
 static int copy_lone_files(int from, const Layer *layer, int to) {
-        const LayerEntry *middle = layer->items + layer->count / 2;
-        Share ours = { from, to, layer->items, middle },
-              theirs = { from, to, middle, layer->items + layer->count };
+        Copying work = { from, to, layer };
         pthread_t thread;
 
-        bool started = pthread_create(&thread, NULL, copy_share, &theirs) == 0;
-        copy_share(&ours);
-        if (started)
+        bool helped = pthread_create(&thread, NULL, copy_until_done, &work) == 0;
+        copy_until_done(&work);
+        if (helped)
                 pthread_join(thread, NULL);
-        else
-                copy_share(&theirs);
-        return MIN(ours.result, theirs.result);
+        return work.result;
 }
 
 /* Folders get their attributes last, so that nothing inherits a default ACL and their times hold. */
