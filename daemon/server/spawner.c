@@ -22,7 +22,9 @@ static void spawn(const char *program, int link) {
 #ifdef __SANITIZE_ADDRESS__
         char **variables = environ;
 #else
-        char *variables[] = { NULL };
+        /* Freed blocks that malloc() keeps at hand pin pages, a tenth of an idle session's memory. */
+        char *variables[] = { (char[]){ "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0" },
+                              NULL };
 #endif
 
         posix_spawn_file_actions_init(&actions);
