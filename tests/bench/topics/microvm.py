@@ -43,6 +43,6 @@ def measure(bench, alice):
         bench.compare(f"start to exit of `true` in a microVM, {'emulated' if emulation else 'on KVM'}", "ms",
                       {"bare QEMU": lambda: bare_start(user, argv),
                        "sandboxd": lambda: stopwatch(user, ours)},
-                      rounds=7, target=at_most(1.3))
+                      rounds=21, target=at_most(1.3))
     finally:
         daemon.close()
