@@ -103,44 +103,44 @@ namespace, and QEMU with the same kernel and a minimal process 1.
 :[ *Target*
 |  gvisor: start to exit of true
 :  runsc run
-:  141 ms
-:  121 ms
+:  146 ms
+:  126 ms
 :  0.86
 :  1.3
 |  microvm, emulated: the same
 :  bare QEMU
-:  2272 ms
-:  2338 ms
-:  1.03
+:  3006 ms
+:  3589 ms
+:  1.19
 :  1.3
 |  gvisor: exec of true
 :  native
-:  3.4 ms
-:  18 ms
-:  5.4
+:  4.0 ms
+:  27 ms
+:  6.7
 :  none
 |  gvisor: compiling one C file
 :  native
-:  109 ms
-:  326 ms
-:  3.0
+:  128 ms
+:  393 ms
+:  3.1
 :  none
 |  gvisor: grep -r, 2,000 files
 :  native
 :  40 ms
-:  944 ms
-:  24
+:  1004 ms
+:  25
 :  none
 |  gvisor: 100 MiB through stdout
 :  native
-:  46 ms
-:  1547 ms
-:  34
+:  41 ms
+:  1743 ms
+:  43
 :  none
 
 These are from an idle x86-64 virtual machine with two cores and Linux 7.3, with
-Debian 12's runsc. Not measured: the microVM
-on KVM, which has run only nested in an emulated machine; work inside a microVM;
+Debian 12's runsc. Single emulated starts took from 2.2 to 3.8 s. Not measured: the
+microVM on KVM, which has run only nested in an emulated machine; work inside one;
 and either guest's network throughput and idle memory. Neither has run on arm64.
 
 # LIMITS

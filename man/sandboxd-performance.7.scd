@@ -30,32 +30,32 @@ call filter, cgroup or log.
 :[ *Target*
 |  true, repeated with pauses
 :  8.9 ms
-:  6.3 ms
-:  0.71
+:  5.6 ms
+:  0.63
 :  0.8, met
 |  true, the first in a folder
-:  9.8 ms
-:  14.7 ms
-:  1.49
+:  9.3 ms
+:  12.8 ms
+:  1.38
 :  0.8, missed
 |  true, with no pause between runs
-:  8.8 ms
-:  14.7 ms
-:  1.68
+:  9.4 ms
+:  15.5 ms
+:  1.65
 :  0.8, missed
 |  200 runs, 8 at once
-:  169/s
-:  70/s
-:  0.41
+:  192/s
+:  82/s
+:  0.43
 :  1, missed
 |  an idle sandbox's PSS
-:  0.39 MiB
-:  0.98 MiB
-:  2.5
+:  0.41 MiB
+:  0.90 MiB
+:  2.2
 :  1 MiB, met
 
 The first row has 50 ms before each contender. In a run in which a repeated
-*true* took 7.0 ms, it took 155 ms under Codex and 460 ms under srt, each through
+*true* took 6.0 ms, it took 145 ms under Codex and 420 ms under srt, each through
 its npm launcher.
 
 ## Rehearsals
@@ -75,7 +75,7 @@ that writes to a file or a device other than _/dev/null_; or under a
 ## Why the others miss
 
 Without a pause, the rate follows the CPU time of a whole session. By *perf*(1),
-that is about 25 ms against bubblewrap's 7, with no one large part:
+that is about 23 ms against bubblewrap's 7, with no one large part:
 
 [[ *Part*
 :] *ms*
@@ -94,7 +94,7 @@ that is about 25 ms against bubblewrap's 7, with no one large part:
 |  two seccomp filters and two Landlock domains
 :  1.2
 |  sbxctl and the command
-:  3
+:  2
 |  JSON, messages, the log and page faults
 :  the rest
 
@@ -113,34 +113,34 @@ A floor is the kernel's mechanism alone, with no session and no check.
 :] *Ratio*
 :[ *Target*
 |  parallel build, 32 C files
-:  1917 ms
+:  1578 ms
 :  none
-:  1971 ms
-:  1.03
-:  1.03, barely met
+:  1556 ms
+:  0.99
+:  1.03, met
 |  git status, 8,000 files
-:  35 ms
+:  32 ms
 :  none
-:  45 ms
-:  1.27
+:  40 ms
+:  1.25
 :  1.1, missed
 |  grep -r, 8,000 files
-:  168 ms
-:  185 ms
-:  202 ms
-:  1.20
+:  134 ms
+:  158 ms
+:  170 ms
+:  1.27
 :  1.1, missed
 |  the same, ten hide patterns
-:  158 ms
+:  150 ms
 :  none
-:  561 ms
-:  3.54
+:  490 ms
+:  3.27
 :  none
 |  untar, 8,000 files
-:  465 ms
-:  944 ms
-:  1600 ms
-:  3.44
+:  367 ms
+:  820 ms
+:  1238 ms
+:  3.38
 :  1.5, missed
 
 The build's rounds differ by more than its margin. The cost of *git status* is
@@ -157,7 +157,7 @@ between processes. The floor shows that these alone double the time. The guard
 adds ten system calls a file to find the folder, its name and the descriptor, and
 the warden 12 microseconds for the record.
 
-Ten hide patterns over 50,000 files add 0.9 ms to a first start (target: 5 ms).
+Ten hide patterns over 50,000 files add 0.7 ms to a first start (target: 5 ms).
 
 # NETWORK
 
@@ -169,17 +169,17 @@ The server is in another network namespace of the same machine.
 :] *Ratio*
 :[ *Target*
 |  a download of 2 GiB
-:  2370 MiB/s
-:  1409 MiB/s
-:  0.59
+:  1982 MiB/s
+:  1218 MiB/s
+:  0.61
 :  0.5, met
 |  300 new connections
-:  101 ms
-:  219 ms
-:  2.16
+:  94 ms
+:  187 ms
+:  2.00
 :  2.5, met
 
-1,000 connections at once hold. The slowest of 60 refusals took 9.9 ms (target:
+1,000 connections at once hold. The slowest of 60 refusals took 3.2 ms (target:
 100 ms).
 
 # LASTING SESSIONS AND DRAFTS
@@ -188,46 +188,48 @@ The server is in another network namespace of the same machine.
 :] *Time*
 :[ *Target*
 |  true, by session.exec
-:  2.7 ms; 2.9 plain spawns
-:  2.5 spawns, missed
+:  2.0 ms; 2.35 plain spawns
+:  2.5 spawns, met
 |  true, by sbxctl exec
-:  4.9 ms; 5.2 plain spawns
+:  3.1 ms; 3.9 plain spawns
 :  2.5 spawns, missed
 |  sbxctl pause
-:  5.6 ms
-:  5 ms, missed
+:  2.4 ms
+:  5 ms, met
 |  sbxctl resume
-:  3.6 ms
+:  3.0 ms
 :  5 ms, met
 |  sbxctl snapshot
-:  22 ms
+:  15 ms
 :  30 ms, met
 |  sbxctl fork
-:  34 ms
-:  30 ms, missed
+:  25 ms
+:  30 ms, met
 
-*sbxctl --version* takes 1.5 plain spawns and *true* one, which leaves nothing of
-the target. The rest is identifying the caller, the keeper's fork, and the
-messages between five processes, as the command waits until it is logged.
+Starting *sbxctl* and running *true* take 1.8 plain spawns between them. By a trace
+of the scheduler, identifying the caller of a new connection adds 0.4. The rest is
+nine messages between five processes, as the command waits until it is logged.
 
 The paused session has 16 sleeping processes and a busy one, which shares the two
-cores with the daemon: *pause* took from 2.6 to 10.5 ms. If a process is waiting
+cores with the daemon: *pause* took from 2.1 to 6.9 ms. If a process is waiting
 for the guard, it can take 200 ms. The draft has 100 changed files among 50,000;
 a workspace of 100 files gives the same times. *fork* is a snapshot's copying,
 followed by a first start.
 
 # SCALE
 
-Beside 1,000 live sessions of ten users, a repeated *true* took 8.4 ms against 8.2
-on an idle daemon, and a first one 18.1 ms against 12.6 (target: 1.5 times, met).
+Beside 1,000 live sessions of ten users, a repeated *true* took 7.0 ms against 7.5
+on an idle daemon, and a first one 18.5 ms against 14.3. Less the machine's drift
+that is 0.86 and 1.50 times (target: 1.5; the second is barely missed).
 
 In 45 idle seconds those sessions and their clients used no CPU time. The daemon
-used 2.4 ms in 19 wake-ups (target: none, missed), as it looks whether any session
+used 3.3 ms in 19 wake-ups (target: none, missed), as it looks whether any session
 has run, and so may have written towards a disk quota.
 
 With ten times as many rules (3,000), records in a log (10,000), ended sessions
-(10,000) or live ones (1,000), no time grew more than 10.1 times, and no memory
-more than 5.4 times.
+(10,000) or live ones (1,000), no time grew more than 12.6 times, and no memory
+more than 7.7 times. The steepest was starting the sessions, as a first start
+slows beside many.
 
 # SEE ALSO
 
