@@ -208,7 +208,7 @@ The server is in another network namespace of the same machine.
 
 Starting *sbxctl* and running *true* take 1.8 plain spawns between them. By a trace
 of the scheduler, identifying the caller of a new connection adds 0.4. The rest is
-nine messages between five processes, as the command waits until it is logged.
+eight messages between five processes, as the command waits until it is logged.
 
 The paused session has 16 sleeping processes and a busy one, which shares the two
 cores with the daemon: *pause* took from 2.1 to 6.9 ms. If a process is waiting
