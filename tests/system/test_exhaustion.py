@@ -157,10 +157,12 @@ def test_a_session_that_is_built_ahead_runs_out_of_descriptors(trial):
 def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial):
     limited, user = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES), trial.user
 
-    def wardens_limits():
+    def wardens_limits(session):
         for pid in trial.daemon.pids("sandboxd-warden"):
             with contextlib.suppress(OSError):
-                yield Path(f"/proc/{pid}/limits").read_text()
+                if any(session in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()):
+                    return Path(f"/proc/{pid}/limits").read_text()
+        return ""
 
     def start_tightly():
         for value in range(64, 200):
@@ -168,7 +170,7 @@ def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial
                 started = user.sbxctl("start")
             session = started.out.strip()
             # A spare that was just being started may have escaped the limit.
-            if session and any(re.search(rf"open files +{value} ", limits) for limits in wardens_limits()):
+            if session and re.search(rf"open files +{value} ", wardens_limits(session)):
                 yield session
             elif session:
                 user.sbxctl("stop", session).ok()
