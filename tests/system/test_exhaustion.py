@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SBXCTL, machine, patience, wait_until
+from harness import SBXCTL, cgroups, machine, patience, wait_until
 from harness.enclosed import EnclosedDaemon
 from stress import census, witness
 
@@ -25,6 +25,9 @@ KINDS = {"plain": [], "elaborate": ["--draft", "--hide", "**/.env", "--allow", "
 MANY_RULES = [word for number in range(1000) for word in ("--protect", f"{number:0200}")]
 DISK = "size=32m,nr_inodes=8192"
 SPARES = "sandboxd-spawn", "sandboxd-warden"
+HELPERS = [pytest.param(SPARES, id="warden"),
+           pytest.param(["sandboxd-init"], id="init", marks=pytest.mark.skipif(
+               cgroups.UNIFIED, reason="with version 2 cgroups no init waits ahead to be limited"))]
 
 NO_DESCRIPTORS = "[Tt]oo many open files"
 NO_SPACE = "No space left on device"
@@ -139,7 +142,7 @@ def test_the_daemon_runs_out_of_descriptors(trial):
     trial.conclude(points=1)
 
 
-@pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])
+@pytest.mark.parametrize("names", HELPERS)
 def test_a_helper_runs_out_of_descriptors(trial, names):
     limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *names)
     trial.sweep(NO_DESCRIPTORS, range(4, 200), limited, "run", *KINDS["elaborate"])
@@ -157,12 +160,15 @@ def test_a_session_that_is_built_ahead_runs_out_of_descriptors(trial):
 def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial):
     limited, user = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES), trial.user
 
-    def wardens_limits(session):
+    def holds_to(session, value):
+        """Root can set the limit of a running warden only with CAP_SYS_RESOURCE, and has then lifted it."""
         for pid in trial.daemon.pids("sandboxd-warden"):
             with contextlib.suppress(OSError):
                 if any(session in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()):
-                    return Path(f"/proc/{pid}/limits").read_text()
-        return ""
+                    with contextlib.suppress(PermissionError):
+                        resource.prlimit(pid, resource.RLIMIT_NOFILE, (value, value))
+                    return re.search(rf"open files +{value} ", Path(f"/proc/{pid}/limits").read_text())
+        return None
 
     def start_tightly():
         for value in range(64, 200):
@@ -170,7 +176,7 @@ def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial
                 started = user.sbxctl("start")
             session = started.out.strip()
             # A spare that was just being started may have escaped the limit.
-            if session and re.search(rf"open files +{value} ", wardens_limits(session)):
+            if session and holds_to(session, value):
                 yield session
             elif session:
                 user.sbxctl("stop", session).ok()
@@ -248,7 +254,7 @@ def data_limits(trial):
     return range(256 * KIB, 64 * MIB, 192 * KIB)
 
 
-@pytest.mark.parametrize("names", [SPARES, ["sandboxd-init"]], ids=["warden", "init"])
+@pytest.mark.parametrize("names", HELPERS)
 def test_a_helper_runs_out_of_memory(trial, data_limits, names):
     limited = rlimit(trial.daemon, resource.RLIMIT_DATA, *names)
     trial.sweep(NO_MEMORY, data_limits, limited, "run", *MANY_RULES)
