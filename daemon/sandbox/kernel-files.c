@@ -11,6 +11,7 @@
 
 #include "daemon/common/mount-table.h"
 #include "proto/file.h"
+#include "proto/resolve.h"
 
 const Device devices[DEVICE_COUNT] = {
         { "null", 1, 3 },   { "zero", 1, 5 },    { "full", 1, 7 },
@@ -117,27 +118,32 @@ int kernel_mounts_find(StringList *ret, Error *error) {
         return 0;
 }
 
+/* Where a server decides, as on NFS, no capability gets through a closed folder. Then that is covered. */
+static int cover(Tree *tree, const char *path, bool is_folder) {
+        _cleanup_close_ int point =
+                file_open(tree->root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+        struct stat status = { .st_mode = S_IFDIR };
+
+        if (point == -EACCES && !streq(path, "/")) {
+                _cleanup_free_ char *above = path_parent(path);
+
+                return cover(tree, above, true);
+        }
+        if (point < 0)
+                return point == -ENOENT ? 0 : point;
+        if (!is_folder && fstat(point, &status) < 0)
+                return -errno;
+
+        _cleanup_close_ int lid = S_ISDIR(status.st_mode) ? tree_new_folder(tree, 0555, MOUNT_READ_ONLY)
+                                                          : tree_new_file(tree, "");
+        return mount_attach(lid, point, "");
+}
+
 int kernel_mounts_cover(Tree *tree, const StringList *paths, Error *error) {
         FOREACH_LIST(path, paths) {
                 PlaceKind kind = path_rules_place_of(tree->rules, *path)->kind;
 
-                if (kind != PLACE_READ && kind != PLACE_WRITE)
-                        continue;
-
-                _cleanup_close_ int point =
-                        file_open(tree->root, *path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
-                struct stat status;
-                if (point == -ENOENT || point == -EACCES)
-                        continue; /* out of the session's reach anyway */
-
-                int r = point < 0 ? point : negative_errno(fstat(point, &status));
-                if (r >= 0) {
-                        _cleanup_close_ int cover = S_ISDIR(status.st_mode)
-                                                            ? tree_new_folder(tree, 0555, MOUNT_READ_ONLY)
-                                                            : tree_new_file(tree, "");
-
-                        r = mount_attach(cover, point, "");
-                }
+                int r = kind == PLACE_READ || kind == PLACE_WRITE ? cover(tree, *path, false) : 0;
                 if (r < 0)
                         return error_errno(error, r, "cannot cover %s", *path);
         }

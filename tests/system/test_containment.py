@@ -51,6 +51,23 @@ def test_a_second_proc_stays_covered_when_the_way_to_it_is_opened(alice):
         assert alice.host("ls", folder).ok().out
 
 
+@pytest.mark.heavy
+def test_a_second_proc_stays_covered_behind_a_folder_that_is_closed_even_to_root(alice):
+    """As on NFS. An overlay reaches its layers with the rights of whoever mounted it."""
+    top, layer = alice.mkdir("top"), alice.mkdir("layer/closed/proc").parent.parent
+    alice.write("layer/file", "reached\n")
+    subprocess.run(["setpriv", "--bounding-set=-dac_override,-dac_read_search", "mount", "-t", "overlay",
+                    "-o", f"lowerdir={layer}:{alice.mkdir('empty')}", "overlay", top], check=True)
+    try:
+        machine.mount("proc", top / "closed/proc", "proc")
+        (layer / "closed").chmod(0)
+        assert not os.access(top / "closed/proc", os.F_OK)
+        assert alice.sh("chmod 755 layer/closed; cat top/file; ls top/closed/proc").out == "reached\n"
+        assert alice.host("ls", "top/closed/proc").ok().out
+    finally:
+        machine.unmount(top)
+
+
 def test_a_signal_to_the_process_group_stays_inside(alice):
     script = f"trap 'echo outside' USR1; {SBXCTL} run sh -c 'trap \"echo inside\" USR1; kill -USR1 0'"
     assert alice.host("sh", "-c", script).ok().out == "inside\n"
