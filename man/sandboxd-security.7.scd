@@ -159,7 +159,9 @@ that only a later session's grant reopens.
 
 Each session has a guard of its own. Two that write one folder can swap a file
 for a folder between a guard's check and its rename, and so place names beneath
-a pattern such as _a/b_ when _a_ itself is not protected.
+a pattern such as _a/b_ when _a_ itself is not protected. One can also close a git
+config for just the moment in which the other reads it, and so keep the hooks that
+it names from being found.
 
 The guard makes a session's changes for it. So they are not bound by a Landlock
 domain that a program adds for itself, by RLIMIT_FSIZE in *truncate*(2), or by

@@ -196,24 +196,26 @@ char *git_pointer_parse(const char *text, size_t length) {
         return path && *path ? xstrdup(path) : NULL;
 }
 
-/* Where the file `name` in `folder` points, or NULL. */
-static char *follow(const char *folder, const char *name, char *(*parse)(const char *text, size_t length)) {
+/* Sets *ret to where the file `name` in `folder` points, if anywhere. Fails if it cannot be read. */
+static int follow(const char *folder, const char *name, char *(*parse)(const char *text, size_t length),
+                  char **ret) {
         _cleanup_free_ char *path = path_join(folder, name), *text = NULL;
         size_t length = 0;
 
-        if (git_file_read(AT_FDCWD, path, 0, &text, &length) < 0 || !text)
-                return NULL;
-
-        _cleanup_free_ char *target = parse(text, length);
-        return target ? resolve_text(folder, target) : NULL;
+        int r = git_file_read(AT_FDCWD, path, 0, &text, &length);
+        _cleanup_free_ char *target = r >= 0 && text ? parse(text, length) : NULL;
+        if (target)
+                *ret = resolve_text(folder, target);
+        return r;
 }
 
-char *git_directory_of(const char *top) {
+int git_directory_of(const char *top, char **ret) {
         _cleanup_resolved_ Resolved at = resolve_from(top, ".git");
 
-        if (at.fd < 0)
-                return NULL;
-        return at.directory ? TAKE_PTR(at.path) : follow(top, ".git", git_pointer_parse);
+        if (!at.directory)
+                return at.fd < 0 ? at.fd : follow(top, ".git", git_pointer_parse, ret);
+        *ret = TAKE_PTR(at.path);
+        return 0;
 }
 
 bool git_points_back(const char *directory, const char *top) {
@@ -221,8 +223,7 @@ bool git_points_back(const char *directory, const char *top) {
 
         if (git_is_worktree_entry(directory)) {
                 path = path_join(top, ".git");
-                named = follow(directory, "gitdir", trim_line);
-                return named && streq(named, path);
+                return follow(directory, "gitdir", trim_line, &named) >= 0 && named && streq(named, path);
         }
         path = path_join(directory, "config");
 
@@ -247,11 +248,19 @@ static int give_up(const Search *search, const char *path, int code) {
                          path, git_file_fault(code));
 }
 
-/* Whether what bars the way is the mode of a file or folder of the caller's, which a session can change. */
+static bool is_behind_closed_folder(const char *path) {
+        return stat(path, &(struct stat){}) < 0 && errno == EACCES;
+}
+
+/* Whether what bars the way may be the mode of a file or folder of the caller's, which a session can change.
+ */
 static bool is_closed_by_owner(const char *path) {
         _cleanup_free_ char *barrier = resolve_text("/", path);
         struct stat status = {};
 
+        /* A ".." has taken the closed folder out of the text. */
+        if (is_behind_closed_folder(path) && !is_behind_closed_folder(barrier))
+                return true;
         while (stat(barrier, &status) < 0 && !streq(barrier, "/"))
                 free(TAKE(barrier, path_parent(barrier)));
 
@@ -278,10 +287,10 @@ static int check_read(const Search *search, const char *path, int code) {
         }
 }
 
-static int check_pointer(const Search *search, const char *folder, const char *name) {
-        _cleanup_free_ char *path = path_join(folder, name), *text = NULL;
+static int check_pointer(const Search *search, const char *folder, const char *name, int code) {
+        _cleanup_free_ char *path = path_join(folder, name);
 
-        return check_read(search, path, git_file_read(AT_FDCWD, path, 0, &text, NULL));
+        return check_read(search, path, code);
 }
 
 /* Returns the path as the list now holds it, or NULL if it was not added. */
@@ -366,12 +375,14 @@ static int search_config(const Search *search, const char *folder, const char *n
 
 int git_find_sources(const char *top, const char *home, StringList *sources, Error *error) {
         const Search search = { top, home, sources, error };
-        _cleanup_free_ char *directory = git_directory_of(top);
+        _cleanup_free_ char *directory = NULL, *common = NULL;
 
+        int r = git_directory_of(top, &directory);
         if (!directory)
-                return check_pointer(&search, top, ".git");
+                return check_pointer(&search, top, ".git", r);
+        r = follow(directory, "commondir", trim_line, &common);
+        common = common ?: xstrdup(directory);
 
-        _cleanup_free_ char *common = follow(directory, "commondir", trim_line) ?: xstrdup(directory);
         _cleanup_free_ char *hooks = path_join(common, "hooks");
         const char *const configs[][2] = { { common, "config" },
                                            { directory, "config.worktree" },
@@ -382,7 +393,7 @@ int git_find_sources(const char *top, const char *home, StringList *sources, Err
         add_if_link(&search, common, "config");
         add_if_link(&search, directory, "config.worktree");
 
-        int r = check_pointer(&search, directory, "commondir") ?: search_hooks(&search, hooks);
+        r = check_pointer(&search, directory, "commondir", r) ?: search_hooks(&search, hooks);
         FOREACH_ARRAY(config, configs)
                 if (r >= 0 && (*config)[0])
                         r = search_config(&search, (*config)[0], (*config)[1]);

@@ -43,8 +43,8 @@ bool git_is_sample(const char *name);
 
 /* The path that the text of a .git file names, or NULL if it is no such text. The caller frees it. */
 char *git_pointer_parse(const char *text, size_t length);
-/* What TOP/.git is or points to, resolved; or NULL. The caller frees it. */
-char *git_directory_of(const char *top);
+/* Sets *ret to what TOP/.git is or points to, resolved, unless it points nowhere. The caller frees that. */
+int git_directory_of(const char *top, char **ret);
 /* Whether the entry of a linked worktree, or a submodule's repository, names `top` as its work tree. */
 bool git_points_back(const char *directory, const char *top);
 

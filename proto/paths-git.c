@@ -34,9 +34,10 @@ static bool is_own(const char *path) {
 /* The folder that a commit in `top` writes to, or NULL. A session can write a pointer in its workspace, but
  * not the answer that the repository outside must give to it. */
 static char *find_repository(const PathRules *rules, const char *top) {
-        _cleanup_free_ char *directory = git_directory_of(top), *plain = path_join(top, ".git");
+        _cleanup_free_ char *directory = NULL, *plain = path_join(top, ".git");
 
-        if (!directory || path_beneath(directory, rules->workspace.path) || !is_own(directory))
+        if (git_directory_of(top, &directory) < 0 || !directory ||
+            path_beneath(directory, rules->workspace.path) || !is_own(directory))
                 return NULL;
         if (streq(directory, plain))
                 return TAKE_PTR(directory);

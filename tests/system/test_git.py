@@ -344,6 +344,19 @@ def test_what_its_owner_has_closed_does_not_count_as_empty(alice, closed, mode):
     assert succeeding(alice, ["touch pre-push.sh", "touch pre-push.py"], cwd="side") == ["touch pre-push.py"]
 
 
+@pytest.mark.heavy
+def test_a_closed_folder_that_a_setting_only_passes_through_does_not_count_as_empty(alice):
+    top = repository(alice, "nested")
+    host(alice, """mkdir way; git config include.path ../way/../included
+        git config -f included core.hooksPath tools; mkdir tools""", cwd=top)
+    hook, other = "touch nested/tools/pre-push", "touch nested/pre-push"
+
+    (top / "way").chmod(0)
+    assert succeeding(alice, [hook, other]) == []
+    (top / "way").chmod(0o755)
+    assert succeeding(alice, [hook, other]) == [other]
+
+
 def test_git_files_that_no_session_could_open_up_refuse_nothing(alice):
     repository(alice)
     closed = alice.mkdir("~/closed")

@@ -1,10 +1,12 @@
 /* Each test has a folder of its own, with the workspace at home/me/work. Paths here are relative to it. */
 #include "tests/unit/folder.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/file.h"
+#include "proto/git-layout.h"
 #include "proto/paths.h"
 #include "proto/resolve.h"
 
@@ -339,6 +341,21 @@ TEST(a_grant_is_found_among_names_that_sort_between_it_and_its_files) {
         }
 }
 
+static void a_repository_is_not_overlooked_for_lack_of_descriptors(_unused_ void **state) {
+        _cleanup_strings_ StringList sources = {};
+        struct rlimit usual;
+
+        make_folder(WORK "/.git");
+        assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+        assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max }), 0);
+
+        int r = git_find_sources(at(WORK), NULL, &sources, &error);
+        assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+        assert_true(r < 0);
+        assert_contains(error.message, "Too many open files");
+        assert_int_equal(git_find_sources(at(WORK), NULL, &sources, &error), 0);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 IN_FOLDER(the_default_plan),
@@ -355,6 +372,7 @@ int main(void) {
                 IN_FOLDER(links_on_the_way_to_a_grant_are_kept),
                 IN_FOLDER(a_rule_holds_whatever_the_length_of_its_name),
                 IN_FOLDER(a_grant_is_found_among_names_that_sort_between_it_and_its_files),
+                IN_FOLDER(a_repository_is_not_overlooked_for_lack_of_descriptors),
                 cmocka_unit_test(no_link_in_proc_is_followed),
         };
 
