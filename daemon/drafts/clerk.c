@@ -117,6 +117,7 @@ int clerk_visit(Clerk *clerk, bool hold, Error *error) {
                 if (clerk->warden >= 0 &&
                     message_expect(clerk->warden, "view", &clerk->lent, &fds, error) >= 0) {
                         clerk->view = message_take_fd(clerk->lent, "view", &fds);
+                        clerk->base = message_take_fd(clerk->lent, "base", &fds);
                         return clerk->view < 0
                                        ? error_errno(error, EMFILE, "cannot borrow the session's view")
                                        : 0;
@@ -177,7 +178,8 @@ int clerk_main(void) {
                                .draft = -EBADF,
                                .claim = -EBADF,
                                .warden = -EBADF,
-                               .view = -EBADF };
+                               .view = -EBADF,
+                               .base = -EBADF };
         json_object *answer = message_new("answer");
         Error error;
 
@@ -191,6 +193,7 @@ int clerk_main(void) {
         int r = begin(&clerk, &error) ?: serve(&clerk, &error);
         closep(&clerk.warden);
         closep(&clerk.view);
+        closep(&clerk.base);
         closep(&clerk.claim);
         message_send(WARDEN_LINK_FD, r < 0 ? message_failure(&error) : answer, &clerk.fds);
         /* Not exit(): a leak check cannot trace a process that has changed its uid. */

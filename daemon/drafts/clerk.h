@@ -28,9 +28,9 @@ typedef struct Clerk {
         json_object *record;
         const char *id;
         int draft;
-        int claim;         /* negative while its session runs; and then: */
-        int warden, view;  /* the connection to its warden, and the view that it has lent */
-        json_object *lent; /* with this message */
+        int claim;              /* negative while its session runs; and then: */
+        int warden, view, base; /* the connection to its warden, and what that has lent */
+        json_object *lent;      /* with this message */
 
         json_object *result;
         FdList fds;

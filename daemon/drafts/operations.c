@@ -192,22 +192,6 @@ static int empty(Clerk *clerk, Error *error) {
         return store_error(clerk, r, "empty", error);
 }
 
-/* A warden that has gone needs none, and one of the release before has no base to lend. */
-static int refresh(const Clerk *clerk) {
-        json_object *request = message_new("borrow");
-        _cleanup_json_ json_object *answer = NULL;
-        _cleanup_(fds_done) FdList fds = {};
-
-        json_set_bool(request, "base", true);
-
-        _cleanup_close_ int warden = live_send(clerk->draft, request);
-        if (warden < 0 || message_expect(warden, "view", &answer, &fds, &(Error){}) < 0)
-                return 0;
-
-        _cleanup_close_ int base = message_take_fd(answer, "base", &fds);
-        return base < 0 ? 0 : view_refresh(base);
-}
-
 int clerk_apply(Clerk *clerk, Error *error) {
         int r = clerk_visit(clerk, true, error);
         if (r < 0)
@@ -219,7 +203,8 @@ int clerk_apply(Clerk *clerk, Error *error) {
         if (!is_running(clerk))
                 return r >= 0 && json_get_bool(clerk->result, "complete") ? empty(clerk, error) : r;
 
-        int refreshed = refresh(clerk);
+        /* A warden of the release before has no base to lend. */
+        int refreshed = clerk->base < 0 ? 0 : view_refresh(clerk->base);
         return r ?: store_error(clerk, refreshed, "refresh the running session of", error);
 }
 

@@ -43,9 +43,9 @@ static void lend_view(Visitor *visitor, json_object *request) {
         }
         if (json_get_bool(request, "env") && warden->lasting)
                 json_set(answer, "env", json_new_strings(&warden->environment));
+        /* If descriptors run out, it must be the view that is missing, for only that stops the clerk. */
+        message_put_fd(answer, "base", &fds, fcntl(warden->draft.base, F_DUPFD_CLOEXEC, STREAMS));
         message_put_fd(answer, "view", &fds, fcntl(warden->draft.view, F_DUPFD_CLOEXEC, STREAMS));
-        if (json_get_bool(request, "base"))
-                message_put_fd(answer, "base", &fds, fcntl(warden->draft.base, F_DUPFD_CLOEXEC, STREAMS));
         link_send(&visitor->link, answer, &fds);
 }
 

@@ -9,6 +9,7 @@ import itertools
 import os
 import re
 import resource
+import socket
 from pathlib import Path
 
 import pytest
@@ -157,31 +158,63 @@ def test_a_session_that_is_built_ahead_runs_out_of_descriptors(trial):
     trial.conclude(points=1)
 
 
+def warden_held_to(daemon, session, value):
+    """Root can set the limit of a running warden only with CAP_SYS_RESOURCE, and has then lifted it."""
+    for pid in daemon.pids("sandboxd-warden"):
+        with contextlib.suppress(OSError):
+            if any(session in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()):
+                with contextlib.suppress(PermissionError):
+                    resource.prlimit(pid, resource.RLIMIT_NOFILE, (value, value))
+                if re.search(rf"open files +{value} ", Path(f"/proc/{pid}/limits").read_text()):
+                    return pid
+    return None
+
+
+def start_tightly(trial, *options):
+    """A lasting session whose warden may have few descriptors, with that warden's pid and limit."""
+    limited = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES)
+    for value in range(64, 200):
+        with limited(value):
+            session = trial.user.sbxctl("start", *options).out.strip()
+        # A spare that was just being started may have escaped the limit.
+        if session and (warden := warden_held_to(trial.daemon, session, value)):
+            return session, warden, value
+        if session:
+            trial.user.sbxctl("stop", session).ok()
+    pytest.fail("no session started under a limit")
+
+
+def test_an_apply_for_which_the_warden_lacks_descriptors_is_refused_or_whole(trial):
+    user, (session, warden, limit) = trial.user, start_tightly(trial, "--draft")
+    folder, = trial.daemon.state_dir.glob(f"users/*/drafts/{session}")
+    rpc, statuses = user.connect(), set()
+
+    def free():
+        """By its second answer the warden has dealt with all that came before the first call."""
+        for _ in range(2):
+            assert rpc.call("session.stats", {"session": session}).result
+        return limit - len(os.listdir(f"/proc/{warden}/fd"))
+
+    for left in range(1, 6):
+        user.sbxctl("exec", session, "touch", f"file{left}").ok()
+        with contextlib.ExitStack() as visits:
+            while free() > left:
+                with contextlib.chdir(folder):  # the whole path is too long for a socket
+                    visits.enter_context(socket.socket(socket.AF_UNIX)).connect("live")
+            result = user.sbxctl("apply", session)
+        assert result.status == 0 or re.search(NO_DESCRIPTORS, result.err)
+        assert user.path(f"file{left}").exists() == (result.status == 0)
+        statuses.add(result.status == 0)
+        wait_until(lambda: free() > 10, "the warden to drop the connections")
+        user.sbxctl("exec", session, "rm", f"file{left}").ok()
+        user.sbxctl("apply", session).ok()
+        assert not user.path(f"file{left}").exists()
+    assert statuses == {False, True}
+    user.sbxctl("rm", "--force", session).ok()
+
+
 def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial):
-    limited, user = rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES), trial.user
-
-    def holds_to(session, value):
-        """Root can set the limit of a running warden only with CAP_SYS_RESOURCE, and has then lifted it."""
-        for pid in trial.daemon.pids("sandboxd-warden"):
-            with contextlib.suppress(OSError):
-                if any(session in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()):
-                    with contextlib.suppress(PermissionError):
-                        resource.prlimit(pid, resource.RLIMIT_NOFILE, (value, value))
-                    return re.search(rf"open files +{value} ", Path(f"/proc/{pid}/limits").read_text())
-        return None
-
-    def start_tightly():
-        for value in range(64, 200):
-            with limited(value):
-                started = user.sbxctl("start")
-            session = started.out.strip()
-            # A spare that was just being started may have escaped the limit.
-            if session and holds_to(session, value):
-                yield session
-            elif session:
-                user.sbxctl("stop", session).ok()
-
-    session, holders = next(start_tightly()), []
+    user, (session, _, _), holders = trial.user, start_tightly(trial), []
     while trial.attempt(NO_DESCRIPTORS, "exec", session):
         assert len(holders) < 200
         holders.append(user.spawn_host(SBXCTL, "exec", session, "sh", "-c", "echo ready; read line"))
