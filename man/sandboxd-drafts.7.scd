@@ -85,11 +85,14 @@ changed one of those as well, and the host has meanwhile changed the folder that
 is to go in, it is in conflict too: the draft cannot tell it from an edited file that
 the host has deleted.
 
-Four cases are not noticed, until *diff*, *apply* or the end of *run* has once seen
+These cases are not noticed, until *diff*, *apply* or the end of *run* has once seen
 the path changed in the draft:
 
 - The host deletes a file that the draft has replaced by a rename, as editors do,
-  or a folder or symbolic link that the draft has changed. *apply* brings it back.
+  or a folder, symbolic link or file with several hard links that the draft has
+  changed. *apply* brings it back.
+- The host deletes a file, and a running session that still sees it then changes it.
+  *apply* brings it back.
 - The host deletes a file that the draft has copied but not changed, as a *chmod*
   to the same mode does, and the draft has deleted or edited an exact twin of it.
   That looks like a move, and *apply* brings it back.
@@ -140,7 +143,8 @@ what you have.
 
 All of a user's drafts and snapshots count against *quota.drafts* in
 *sandboxd.json*(5). Past it, new ones are refused, and running draft sessions are
-stopped at the next measurement. *diff*, *apply*, *discard* and *rm* still work.
+stopped at the next measurement. Copies of different drafts that are made at once
+are each checked against the same room. *diff*, *apply*, *discard* and *rm* still work.
 
 # LIMITS
 

@@ -55,20 +55,29 @@ static void judge(Work *work, Pair *pair) {
                 (void) vet_name(&work->vet, pair);
 }
 
-/* Whether the host has nothing at `path`, and has changed the nearest folder on the way to it. */
-static bool may_have_removed(const Work *work, const char *path) {
+/* Whether the host has changed the folder at `path`, or if it has none there, the nearest above. */
+static bool is_stirred(const Work *work, const char *path) {
         _cleanup_free_ char *above = xstrdup(path);
         struct stat host;
 
-        if (path_examine(work->brief->host, path, &host) < 0 || host.st_mode != 0)
-                return false;
-        for (char *slash = above; slash && !S_ISDIR(host.st_mode);) {
-                if ((slash = strrchr(above, '/')))
+        for (const char *folder = above; path_examine(work->brief->host, folder, &host) >= 0;) {
+                char *slash = strrchr(above, '/');
+
+                if (S_ISDIR(host.st_mode) || streq(folder, "."))
+                        return ledger_predates(&work->ledger, folder, &host);
+                if (slash)
                         *slash = '\0';
-                if (path_examine(work->brief->host, slash ? above : ".", &host) < 0)
-                        return true;
+                else
+                        folder = ".";
         }
-        return ledger_predates(&work->ledger, &host);
+        return true;
+}
+
+static bool may_have_removed(const Work *work, const char *path) {
+        struct stat host;
+
+        return path_examine(work->brief->host, path, &host) >= 0 && host.st_mode == 0 &&
+               is_stirred(work, path);
 }
 
 /* Whether the host's file may live on in the draft under another name. */
@@ -332,13 +341,24 @@ static int apply(Work *work, json_object *result, Error *error) {
         if ((r = narrow(work, error)) < 0)
                 return r;
 
+        /* In the other folders a running session may still see, and later copy, what the host has removed. */
+        _cleanup_strings_ StringList calm = {};
+        FOREACH_LIST(pair, &work->changes)
+                if (S_ISDIR(pair->new.st_mode) && !is_stirred(work, pair->path))
+                        strings_add(&calm, pair->path);
+
         bool whole = carry_out(work, &work->vet, result) == all;
         json_set_bool(result, "complete", whole);
         /* What is gone from both trees may be in no later survey. */
         FOREACH_LIST(pair, &work->changes)
                 if (pair->done && pair->new.st_mode == 0)
                         ledger_settle(&work->ledger, pair->path, &pair->old, &pair->new);
-        ledger_note_applied(&work->ledger);
+        FOREACH_LIST(folder, &calm) {
+                struct stat host;
+
+                if (path_examine(brief->host, *folder, &host) >= 0)
+                        ledger_note_applied(&work->ledger, *folder, &host);
+        }
         if (whole && brief->emptied)
                 return work->changes.count > 1 ? flush_host(work, error) : 0;
         return survey(work, error);

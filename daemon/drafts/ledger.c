@@ -50,7 +50,8 @@ uint64_t ledger_bytes(int state) {
 
 /* A kill can leave half a line, which is passed over. */
 int ledger_load(int fd, Ledger *ret) {
-        _cleanup_(ledger_done) Ledger ledger = { must(fdopen(fd, "a+")), .paths = json_new_object() };
+        _cleanup_(ledger_done) Ledger ledger = { must(fdopen(fd, "a+")), .paths = json_new_object(),
+                                                 .applied = json_new_object() };
         _cleanup_free_ char *line = NULL;
         size_t size = 0;
 
@@ -61,25 +62,21 @@ int ledger_load(int fd, Ledger *ret) {
                 if (json_parse(line, (size_t) length, &entry, &(Error){}) < 0)
                         continue;
 
-                _cleanup_free_ char *path = json_to_bytes(json_get(entry, "path"));
+                _cleanup_free_ char *path = json_to_bytes(json_get(entry, "path")),
+                                    *folder = json_to_bytes(json_get(entry, "applied"));
                 if (path)
                         json_set(ledger.paths, path, TAKE_PTR(entry));
                 else if (json_get_int(entry, "version", STORE_VERSION) != STORE_VERSION)
                         return -EPROTONOSUPPORT;
-                else if (json_get_bool(entry, "applied"))
-                        ledger.applied = json_get_int(entry, "at", 0);
+                else if (folder)
+                        json_set_int(ledger.applied, folder, json_get_int(entry, "at", 0));
                 else
-                        ledger.since = json_get_int(entry, "since", 0);
+                        ledger.since = json_get_int(entry, "since", ledger.since);
         }
         if (ferror(ledger.file))
                 return -EIO;
         *ret = TAKE(ledger, (Ledger){});
         return 0;
-}
-
-void ledger_note_applied(Ledger *ledger) {
-        ledger->applied = realtime_ns();
-        fprintf(ledger->file, "\n{\"applied\":true,\"at\":%" PRId64 "}", ledger->applied);
 }
 
 int ledger_flush(Ledger *ledger) {
@@ -90,6 +87,7 @@ void ledger_done(Ledger *ledger) {
         if (ledger->file)
                 fclose(ledger->file);
         json_object_put(ledger->paths);
+        json_object_put(ledger->applied);
 }
 
 /* What a folder holds has lines of its own. A file's change time also moves when another of its names goes,
@@ -158,8 +156,19 @@ void ledger_note_lost(Ledger *ledger, const char *path, const struct stat *draft
         note(ledger, path, &(struct stat){ .st_mode = draft->st_mode }, NULL);
 }
 
-bool ledger_predates(const Ledger *ledger, const struct stat *host) {
-        return nanoseconds(host->st_ctim) > (ledger->applied ?: ledger->since);
+bool ledger_predates(const Ledger *ledger, const char *folder, const struct stat *host) {
+        return nanoseconds(host->st_ctim) > json_get_int(ledger->applied, folder, ledger->since);
+}
+
+void ledger_note_applied(Ledger *ledger, const char *folder, const struct stat *host) {
+        if (!ledger_predates(ledger, folder, host))
+                return;
+
+        _cleanup_json_ json_object *entry = json_new_object();
+        json_set_bytes(entry, "applied", folder);
+        json_set_int(entry, "at", nanoseconds(host->st_ctim));
+        fprintf(ledger->file, "\n%s", json_format(entry));
+        json_set_int(ledger->applied, folder, nanoseconds(host->st_ctim));
 }
 
 /* A folder's two times move together when a name in it comes or goes. */

@@ -10,9 +10,10 @@
 
 typedef struct Ledger {
         FILE *file;
-        int64_t since;   /* nanoseconds since the epoch */
-        int64_t applied; /* when the last `apply` ended, from a line {"applied", "at"}; or 0 */
+        int64_t since; /* nanoseconds since the epoch */
         json_object *paths;
+        json_object *
+                applied; /* the change times that `apply` has left on folders, from lines {"applied", "at"} */
 } Ledger;
 
 int64_t realtime_ns(void);
@@ -25,7 +26,6 @@ uint64_t ledger_bytes(int state);
 
 /* Takes the descriptor over. */
 int ledger_load(int fd, Ledger *ret);
-void ledger_note_applied(Ledger *ledger);
 int ledger_flush(Ledger *ledger);
 void ledger_done(Ledger *ledger);
 
@@ -43,8 +43,10 @@ bool ledger_knows(const Ledger *ledger, const char *path);
 /* Notes that the host had a file at `path`. */
 void ledger_note_lost(Ledger *ledger, const char *path, const struct stat *draft);
 
-/* Whether the names in a folder have changed since the draft began, or since `apply` last changed some. */
-bool ledger_predates(const Ledger *ledger, const struct stat *host);
+/* Whether the host has changed the names in a folder since the draft began. */
+bool ledger_predates(const Ledger *ledger, const char *folder, const struct stat *host);
+/* Notes that only `apply` has. */
+void ledger_note_applied(Ledger *ledger, const char *folder, const struct stat *host);
 
 /* Whether nothing has happened to a file between two looks at it. */
 bool status_unchanged(const struct stat *before, const struct stat *now);

@@ -291,6 +291,22 @@ def test_what_the_host_deletes_after_one_apply_is_not_brought_back_by_the_next(a
     assert changes(alice, session) == {"src/a": "deleted", "src/c": "added", "gone": "conflict"}
 
 
+@pytest.mark.heavy
+def test_what_the_host_moves_away_before_an_apply_is_not_brought_back_by_a_later_edit(alice):
+    """The session goes on seeing the files that it holds open."""
+    furnish(alice)
+    alice.write("lib/a", "one\n")
+    session = lasting(alice)
+    inside(alice, session, "sleep 1000 3<src/a 4<src/deep/b >/dev/null 2>&1 &\n"
+                           "until test -e /proc/$!/fd/4; do :; done; mkdir lib/more; touch src/new")
+    alice.host("mv", "src/a", "src/deep/b", alice.mkdir("~/away")).ok()
+    alice.sbxctl("apply", session).ok()
+    inside(alice, session, "mv lib/a lib/more; mv keep lib")
+    inside(alice, session, "echo 2 | tee -a src/a src/deep/b lib/keep lib/more/a")
+    assert changes(alice, session) == {"src/a": "conflict", "src/deep/b": "conflict", "keep": "deleted",
+                                       "lib/keep": "added", "lib/a": "deleted", "lib/more/a": "added"}
+
+
 def test_apply_refuses_what_the_host_has_changed_meanwhile_and_applies_the_rest(alice):
     furnish(alice)
     alice.write("vanishes", "old\n")
