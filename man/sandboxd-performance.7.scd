@@ -117,7 +117,7 @@ A floor is the kernel's mechanism alone, with no session and no check.
 :  none
 :  1556 ms
 :  0.99
-:  1.03, met
+:  1.03, met in one run of two
 |  git status, 8,000 files
 :  32 ms
 :  none
@@ -143,8 +143,8 @@ A floor is the kernel's mechanism alone, with no session and no check.
 :  3.38
 :  1.5, missed
 
-The build's rounds differ by more than its margin. The cost of *git status* is
-the session's start and end.
+The build's rounds differ by more than its margin: a second run gave 1.04, which
+misses the target. The cost of *git status* is the session's start and end.
 
 For *grep*, Landlock walks to the root at each open, to learn whether the file may
 be truncated. Without that check *openat2*(2) could empty a protected file. With
