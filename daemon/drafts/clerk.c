@@ -103,7 +103,13 @@ static int open_draft(Clerk *clerk, Error *error) {
         return clerk->draft < 0 ? error_errno(error, clerk->draft, "cannot lock draft %s", clerk->id) : 0;
 }
 
-/* A warden that does not answer is on its way out. */
+/* Whether this failure to talk to a warden means that it is on its way out; message_expect() gives EINVAL for
+ * the end of the stream. After any other failure it may run on for days, and must not be waited for. */
+static bool is_leaving(int code) {
+        return code == -ENOENT || code == -ECONNREFUSED || code == -ECONNRESET || code == -EPIPE ||
+               code == -EINVAL;
+}
+
 int clerk_visit(Clerk *clerk, bool hold, Error *error) {
         _cleanup_(fds_done) FdList fds = {};
 
@@ -114,14 +120,19 @@ int clerk_visit(Clerk *clerk, bool hold, Error *error) {
                 json_set_bool(request, "hold", hold);
                 json_set_bool(request, "env", json_get(clerk->order, "fork"));
                 clerk->warden = live_send(clerk->draft, request);
-                if (clerk->warden >= 0 &&
-                    message_expect(clerk->warden, "view", &clerk->lent, &fds, error) >= 0) {
+
+                int r = clerk->warden < 0 ? clerk->warden
+                                          : message_expect(clerk->warden, "view", &clerk->lent, &fds, error);
+                if (r >= 0) {
                         clerk->view = message_take_fd(clerk->lent, "view", &fds);
                         clerk->base = message_take_fd(clerk->lent, "base", &fds);
                         return clerk->view < 0
                                        ? error_errno(error, EMFILE, "cannot borrow the session's view")
                                        : 0;
                 }
+                if (!is_leaving(r))
+                        return error_errno(error, r, "cannot borrow the session's view");
+                closep(&clerk->warden);
                 clerk->claim = store_claim(clerk->draft, true);
         }
         return clerk->claim < 0 ? error_errno(error, clerk->claim, "cannot lock draft %s", clerk->id) : 0;

@@ -213,6 +213,24 @@ def test_an_apply_for_which_the_warden_lacks_descriptors_is_refused_or_whole(tri
     user.sbxctl("rm", "--force", session).ok()
 
 
+def test_a_clerk_that_lacks_descriptors_does_not_wait_for_the_session_to_end(trial):
+    user, limited = trial.user, rlimit(trial.daemon, resource.RLIMIT_NOFILE, *SPARES)
+    session, refusals = user.sbxctl("start", "--draft").ok().out.strip(), []
+    user.sbxctl("exec", session, "touch", "file").ok()
+    # With fewer the dynamic loader fails, and names the cause in the daemon's log alone.
+    for value in range(5, 200):
+        with limited(value):
+            result = user.sbxctl("apply", session)
+        if result.status != 0:
+            refusals.append(result.err)
+        elif refusals:
+            break
+    assert result.status == 0 and user.path("file").exists()
+    assert [text for text in refusals if not re.search(NO_DESCRIPTORS, text)] == []
+    user.sbxctl("exec", session, "true").ok()
+    user.sbxctl("rm", "--force", session).ok()
+
+
 def test_a_lasting_session_runs_out_of_descriptors_as_its_commands_pile_up(trial):
     user, (session, _, _), holders = trial.user, start_tightly(trial), []
     while trial.attempt(NO_DESCRIPTORS, "exec", session):
