@@ -83,7 +83,9 @@ before it made its own. *apply* does not merge: compare the two with
 A moved file is known by its content, mode and modification time. If the draft has
 changed one of those as well, and the host has meanwhile changed the folder that it
 is to go in, it is in conflict too: the draft cannot tell it from an edited file that
-the host has deleted.
+the host has deleted. Until the draft is emptied, a folder may also count as changed
+by the host if an interrupted *apply* changed it, or if *apply* made it in a folder
+that the host had changed.
 
 These cases are not noticed, until *diff*, *apply* or the end of *run* has once seen
 the path changed in the draft:
