@@ -5,28 +5,37 @@ import fcntl
 import os
 import re
 import select
+import signal
 import struct
 import termios
 import time
 
 from harness import patience, wait_until
-from harness.process import SANITIZER_REPORT
+from harness.process import SANITIZER_REPORT, descendants
 
 PROMPT = "shell> "
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
+# The environment of a program that a test hangs up on. The check for leaks stops an exiting process, and
+# spins for ever if the SIGCONT of a hang-up cancels that stop.
+TO_BE_HUNG_UP = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 class Screen:
     """expect() consumes what it has passed over; `shown` keeps everything."""
 
     def __init__(self, user):
-        self.user, self.shown, self.position = user, "", 0
+        self.user, self.shown, self.position, self.started = user, "", 0, []
         self.master, self.slave = os.openpty()
         os.fchown(self.slave, user.uid, user.gid)
         self.resize(24, 80)
         self.first_modes = self.modes()
 
     def close(self):
+        """Kills what still runs on it, rather than leave that to the hang-up: see TO_BE_HUNG_UP."""
+        for leader in (process.pid for process in self.started if process.poll() is None):
+            for pid in [*descendants(leader), leader]:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
         self.hang_up()
         os.close(self.slave)
         assert not SANITIZER_REPORT.search(self.shown), self.shown
@@ -39,8 +48,10 @@ class Screen:
     def start(self, *argv, **options):
         """Makes it the controlling terminal of a new session, and each stream that is not given."""
         streams = {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave}
-        return self.user.spawn_host(*argv, preexec_fn=lambda: fcntl.ioctl(self.slave, termios.TIOCSCTTY, 0),
-                                    **{**streams, **options})
+        process = self.user.spawn_host(
+            *argv, preexec_fn=lambda: fcntl.ioctl(self.slave, termios.TIOCSCTTY, 0), **{**streams, **options})
+        self.started.append(process)
+        return process
 
     def shell(self):
         self.start("bash", "--norc", "-i", "-b", env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""})

@@ -8,13 +8,13 @@ import socket
 import pytest
 
 from harness import SBXCTL, patience, wait_until
-from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT
+from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT, TO_BE_HUNG_UP
 
 ESCAPE = "\x1d"
 
 
-def attach(screen, session):
-    client = screen.start(SBXCTL, "attach", session)
+def attach(screen, session, **options):
+    client = screen.start(SBXCTL, "attach", session, **options)
     screen.await_raw()
     return client
 
@@ -58,7 +58,7 @@ def test_a_shell_is_found_again_with_its_output_after_detaching_and_a_restart(al
 def test_keys_reach_the_command_and_a_lost_viewer_does_not(alice, new_screen):
     session = alice.lasting("-c", "echo ready; read a; stty raw; echo raw; head -c 4 | od -An -tx1; read b")
     screen, other = new_screen(), new_screen()
-    lost, killed = attach(other, session), attach(screen, session)
+    lost, killed = attach(other, session, env=TO_BE_HUNG_UP), attach(screen, session)
     other.expect("ready")
     other.hang_up()
     killed.terminate()

@@ -9,7 +9,7 @@ import pytest
 
 from harness import SBXCTL, is_alive, wait_until
 from harness.process import state_of
-from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT, screens
+from screen import CTRL_C, CTRL_D, CTRL_Z, PROMPT, TO_BE_HUNG_UP, screens
 
 pytestmark = pytest.mark.heavy
 
@@ -248,7 +248,8 @@ def test_a_filter_reads_the_keyboard_and_its_pipeline_still_prints_lines(screen)
 
 
 def test_a_hang_up_reaches_the_command(alice, screen):
-    process = run(screen, "trap 'echo hung up >said; exit 9' HUP; echo ready; while :; do read line; done")
+    process = run(screen, "trap 'echo hung up >said; exit 9' HUP; echo ready; while :; do read line; done",
+                  env=TO_BE_HUNG_UP)
     screen.expect("ready")
     screen.hang_up()
     assert process.finish().status == 9
