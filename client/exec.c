@@ -31,6 +31,7 @@ static int exec_in_session(const Flags *flags, Error *error) {
                                  "exec needs a session and a command, as in `sbxctl exec SESSION make`");
         stand_in_connect(&stand_in);
         launch_describe_command(&flags->operands, params);
+        json_set_bool(params, "follow", true);
         if (flags->timeout)
                 json_set_text(params, "timeout", flags->timeout);
 

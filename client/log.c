@@ -80,9 +80,11 @@ static char *exec_details(json_object *record) {
 }
 
 static char *finish_details(json_object *record) {
+        const char *message = json_get_string(record, "message");
         _cleanup_free_ char *outcome = describe_outcome(record);
 
-        return xasprintf("%s   (exec %" PRId64 ")", outcome, json_get_int(record, "exec", 0));
+        return xasprintf("%s%s%s   (exec %" PRId64 ")", outcome, message ? ": " : "", message ?: "",
+                         json_get_int(record, "exec", 0));
 }
 
 static char *pause_details(_unused_ json_object *record) {

@@ -54,7 +54,8 @@ static int receive_start(StandIn *self, int64_t id, Error *error) {
                 int r = sbx_receive(self->connection, &message, &cause);
                 if (r <= 0)
                         return r < 0 ? error_from_library(error, r, &cause) : 0;
-                if (message.id == id) {
+                if (message.id == id || streq(message.method ?: "", "session.started")) {
+                        self->followed = message.method ? id : 0;
                         self->started = TAKE(message, (SbxMessage){});
                         return 1;
                 }
@@ -93,22 +94,9 @@ static int await_start(StandIn *self, int64_t id, Error *error) {
         return r;
 }
 
-/* A session that exists already may have a question before it lets the command start. */
-static int64_t send_request(StandIn *self, const char *method, json_object *params, const SbxFds *fds,
-                            Error *error) {
-        const char *session = json_get_string(params, "session");
-        SbxError cause;
-
-        int64_t r =
-                session ? sbx_send(self->connection, "session.watch", session_params(session), NULL, &cause)
-                        : 0;
-        if (r >= 0)
-                r = sbx_send(self->connection, method, json_object_get(params), fds, &cause);
-        return r < 0 ? error_from_library(error, (int) r, &cause) : r;
-}
-
 static int start(StandIn *self, const char *method, json_object *params, Error *error) {
         SbxFds fds = {};
+        SbxError cause;
 
         int r = describe_streams(self, params, &fds, error);
         if (r < 0)
@@ -119,8 +107,8 @@ static int start(StandIn *self, const char *method, json_object *params, Error *
         if (r < 0)
                 return r;
 
-        int64_t id = send_request(self, method, params, &fds, error);
-        r = id < 0 ? (int) id : await_start(self, id, error);
+        int64_t id = sbx_send(self->connection, method, json_object_get(params), &fds, &cause);
+        r = id < 0 ? error_from_library(error, (int) id, &cause) : await_start(self, id, error);
         if (r < 0)
                 return r;
 
@@ -173,7 +161,7 @@ static int attend(StandIn *self, Error *error) {
                                  .first = self->connection,
                                  .on_event = on_event,
                                  .context = self,
-                                 .watching = json_get(self->started.body, "exec"),
+                                 .wait_id = self->followed,
                                  .exec = json_get_int(self->started.body, "exec", 0),
                                  .log_offset = json_get_int(self->started.body, "log_offset", 0) };
         waiter_begin(&self->waiter);

@@ -12,6 +12,7 @@ typedef struct StandIn {
         int connected;        /* the result of trying */
         SbxError unconnected; /* closing it ends the command */
         SbxMessage started;   /* the daemon's answer */
+        int64_t followed;     /* the id of that request, if the daemon answers it at the command's end */
         int audit_fd;
         Terminal terminal;
         Streams streams;

@@ -26,17 +26,18 @@ static int64_t ask(Waiter *waiter, const char *method, int64_t exec) {
 }
 
 static void subscribe(Waiter *waiter, SbxConnection *connection) {
-        bool watching = TAKE(waiter->watching, false);
-
         waiter->connection = connection;
-        if ((waiter->on_event && !watching && ask(waiter, "session.watch", 0) < 0) ||
+        if ((waiter->on_event && ask(waiter, "session.watch", 0) < 0) ||
             (waiter->wait_id = ask(waiter, "session.wait", waiter->exec)) < 0)
                 disconnect(waiter);
 }
 
 void waiter_begin(Waiter *waiter) {
         waiter->reader = (LogReader){ waiter->audit_fd, waiter->log_offset };
-        subscribe(waiter, waiter->first);
+        if (waiter->wait_id > 0)
+                waiter->connection = waiter->first;
+        else
+                subscribe(waiter, waiter->first);
 }
 
 void waiter_done(Waiter *waiter) {

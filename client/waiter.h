@@ -13,12 +13,11 @@ typedef struct Waiter {
         /* Gets the params of each session.event. May be NULL. */
         void (*on_event)(void *context, json_object *event);
         void *context;
-        bool watching;    /* `first` does so already */
+        int64_t wait_id;  /* if `first` watches and waits already, that request's */
         int64_t exec;     /* the number of the session.exec to wait for instead, or 0 */
         off_t log_offset; /* where its records begin */
 
         SbxConnection *connection; /* NULL while the daemon is away */
-        int64_t wait_id;
         uint64_t retry_at, give_up_at;
         LogReader reader;
         bool session_ended;

@@ -151,6 +151,12 @@ _timeout_
 	A duration. Then the command's process group gets SIGTERM, and SIGKILL once
 	the command has ended or 2 seconds have passed.
 
+_follow_
+	If true, this one call does the work of *session.watch* and *session.wait*
+	too. The result below comes as the notification *session.started*, with the
+	call's id as _request_, and the call is answered when the command has ended.
+	A session that was started before an upgrade may still answer at the start.
+
 The result has _session_, _exec_ (a number from 1), _pid_, _pidfd_, _audit_fd_,
 _log_offset_ (where this command's records begin) and with _tty_, _pty_fd_. The
 _audit_fd_ of a lasting session shares its file offset: read it with *pread*(2).
@@ -327,7 +333,8 @@ ignore members and events that they do not know.
 	of a command that *session.exec* started is not, and has its number, _exec_.
 
 *finish*
-	That command has ended: _exec_, _exit_code_, _signal_ and _reason_.
+	That command has ended: _exec_, _exit_code_, _signal_ and _reason_. If it
+	was logged and then could not start, that is *failed*, with a _message_.
 
 *pause*, *resume*
 	No further members.

@@ -44,9 +44,10 @@ which includes the denials of commands that ran beside it. The commands of one
 session can see and signal each other; one that is stopped before it has started
 is killed, and its *exec* exits with 125.
 
-After an exec, the process for the next is forked ahead, and shows in *ps*(1) as a
-second _sandboxd-keeper_. It is one of the session's *limits.pids*, so there is
-none under a limit or a *quota.pids* below 1024.
+After an exec, two processes stand by for the next, and show in *ps*(1) under the
+name _sandboxd-keeper_. They count in *limits.pids*, so there are none
+under a limit or a *quota.pids* below 1024. A command with a terminal, or in
+another back end, does not use them, and starts a little more slowly.
 
 ## The main command
 

@@ -11,6 +11,7 @@
 typedef struct FdList {
         int items[CHANNEL_FDS_MAX];
         size_t count;
+        bool harmless; /* closing them cannot block */
 } FdList;
 
 /* Adds a descriptor, taking it over, and returns its index. -EMFILE, and it is closed, if the list is full.

@@ -33,7 +33,7 @@ void timer_set(struct event *timer, uint64_t milliseconds) {
 }
 
 static void discard(Link *link, FdList *fds) {
-        if (fds->count > 0 && link->handlers && link->handlers->discard)
+        if (fds->count > 0 && !fds->harmless && link->handlers && link->handlers->discard)
                 link->handlers->discard(link, fds);
         fds_done(fds);
 }

@@ -1,5 +1,7 @@
 #include "daemon/common/process.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -31,15 +33,19 @@ pid_t process_fork(uint64_t flags, int cgroup, int *ret_pidfd) {
         return negative_errno(syscall(SYS_clone3, &arguments, sizeof(arguments)));
 }
 
-void signals_reset(void) {
+static void signals_unblock(void) {
         sigset_t none;
 
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void signals_reset(void) {
         /* posix_spawn() leaves the C library's own two signals ignored, and sigaction() refuses to touch
          * them. All zeros is SIG_DFL in every architecture's layout. */
         for (int number = 1; number < NSIG; number++)
                 syscall(SYS_rt_sigaction, number, (uint64_t[4]){}, NULL, sizeof(uint64_t));
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
+        signals_unblock();
 }
 
 void signal_suffer(int number) {
@@ -53,21 +59,39 @@ void signal_suffer(int number) {
         sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-/* Speaks as a shell does, and on the command's own standard error. */
-static int explain_failure(const char *program, int code) {
-        _cleanup_free_ char *name = text_escape(program);
-        bool missing = code == ENOENT || code == ENOTDIR;
+/* Each execve() waits for the guard, so the folders that lack the name are passed over without one. Whatever
+ * is less plain than that is left to execvp(). */
+static void exec_first_found(char **arguments, const char *folders) {
+        char path[PATH_MAX];
 
-        dprintf(STDERR_FILENO, "sbxctl: %s: %s\n", name,
-                missing && !strchr(program, '/') ? "command not found" : strerror(code));
-        return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+        for (size_t length; *folders == '/'; folders += length + (folders[length] == ':')) {
+                length = strcspn(folders, ":");
+                if (snprintf(path, sizeof(path), "%.*s/%s", (int) length, folders, arguments[0]) >= PATH_MAX)
+                        return;
+
+                _cleanup_close_ int found = open(path, O_PATH | O_CLOEXEC);
+                if (found >= 0)
+                        execv(path, arguments);
+                if (found >= 0 || errno != ENOENT)
+                        return;
+        }
 }
 
-void process_exec(char **arguments, char **variables) {
-        signals_reset();
+int process_exec(char **arguments, char **variables) {
+        signals_unblock();
         environ = variables;
-        execvp(arguments[0], arguments);
-        _exit(explain_failure(arguments[0], errno));
+        if (!strchr(arguments[0], '/'))
+                exec_first_found(arguments, getenv("PATH") ?: "");
+        return negative_errno(execvp(arguments[0], arguments));
+}
+
+void process_end_unrun(const char *program, int result) {
+        char *name = text_escape(program);
+        bool missing = result == -ENOENT || result == -ENOTDIR;
+
+        dprintf(STDERR_FILENO, "sbxctl: %s: %s\n", name,
+                missing && !strchr(program, '/') ? "command not found" : strerror(-result));
+        _exit(missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 void process_end_as(int status) {

@@ -1,6 +1,7 @@
 /* The last steps before the caller's program runs. Its environment is only data until the exec. */
 #include "daemon/sandbox/command.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,30 +13,71 @@
 #include "daemon/sandbox/identity.h"
 
 typedef struct Launch {
-        const Command *command;
-        json_object *order;
-        char **arguments, **variables;
-        Caller caller;
+        Command *command;
         StandIn stand_in;
 } Launch;
 
-static char **vector_of(json_object *array) {
-        char **vector = must(calloc(json_length(array) + 1, sizeof(char *)));
+int command_announce(const Command *command, const char *type, Error *error) {
+        json_object *message = message_new(type);
 
-        for (size_t i = 0; i < json_length(array); i++)
-                vector[i] = json_to_bytes(json_object_array_get_idx(array, i));
+        json_set_int(message, "pid", getpid());
+
+        int r = message_send(command->link, message, NULL);
+        return r < 0 ? error_errno(error, r, "cannot reach the warden") : 0;
+}
+
+int command_receive(Command *command, Error *error) {
+        _cleanup_(fds_done) FdList fds = {};
+
+        int r = message_expect(command->link, "command", &command->order, &fds, error);
+        return r < 0 ? r : command_open_streams(command, &fds, error);
+}
+
+/* Each call waits for the guard. */
+mode_t command_take_umask(const Command *command) {
+        mode_t wanted = (mode_t) json_get_int(command->order, "umask", 0077);
+
+        if (wanted != command->umask)
+                umask(wanted);
+        return wanted;
+}
+
+void command_forget_order(Command *command) {
+        json_object_put(TAKE_PTR(command->order));
+        strings_done(&command->arguments);
+        strings_done(&command->variables);
+        caller_done(&command->caller);
+}
+
+void command_done(Command *command) {
+        command_forget_order(command);
+        FOREACH_ARRAY(fd, command->stdio)
+                closep(fd);
+        closep(&command->terminal);
+        closep(&command->link);
+}
+
+/* Even an empty one ends with NULL. */
+static StringList vector_of(json_object *array) {
+        StringList vector = { must(calloc(json_length(array) + 1, sizeof(char *))), json_length(array) };
+
+        for (size_t i = 0; i < vector.count; i++)
+                vector.items[i] = json_to_bytes(json_object_array_get_idx(array, i));
         return vector;
 }
 
 static int read_command(Launch *launch, Error *error) {
-        launch->arguments = vector_of(json_get(launch->order, "argv"));
-        launch->variables = vector_of(json_get(launch->order, "env"));
-        umask((mode_t) json_get_int(launch->order, "umask", 0077));
-        return caller_from_json(json_get(launch->order, "caller"), &launch->caller, error);
+        Command *command = launch->command;
+        json_object *caller = json_get(command->order, "caller");
+
+        command->arguments = vector_of(json_get(command->order, "argv"));
+        command->variables = vector_of(json_get(command->order, "env"));
+        command_take_umask(command);
+        return caller ? caller_from_json(caller, &command->caller, error) : 0;
 }
 
 static int enter_folder(Launch *launch, Error *error) {
-        _cleanup_free_ char *cwd = json_to_bytes(json_get(launch->order, "cwd"));
+        _cleanup_free_ char *cwd = json_to_bytes(json_get(launch->command->order, "cwd"));
 
         if (chdir(cwd) < 0)
                 return error_set(
@@ -56,19 +98,17 @@ static int become_job(Launch *launch, Error *error) {
         return 0;
 }
 
-/* The warden takes the pidfd and writes the record meanwhile. The kernel adds our pid as the warden sees it.
- */
+/* The warden takes the pidfd and writes the record meanwhile, unless it has done so already. */
 static int await_go(Launch *launch, Error *error) {
-        json_object *ready = message_new("ready"), *go;
+        const Command *command = launch->command;
+        const Caller *caller =
+                json_get(command->order, "caller") ? &command->caller : command->sandbox->caller;
+        _cleanup_json_ json_object *go = NULL;
 
-        json_set_int(ready, "pid", getpid());
-
-        int r = identity_inherit_limits(&launch->caller, error);
-        if (r < 0)
+        int r = identity_inherit_limits(caller, error) ?: command_announce(command, "ready", error);
+        if (r < 0 || json_get_bool(command->order, "go"))
                 return r;
-        r = message_send(launch->command->link, ready, NULL);
-        return r < 0 ? error_errno(error, r, "cannot reach the warden")
-                     : message_expect(launch->command->link, "go", &go, NULL, error);
+        return message_expect(command->link, "go", &go, NULL, error);
 }
 
 static int prepare_stand_in(Launch *launch, Error *error) {
@@ -90,8 +130,8 @@ static const struct {
         { "become the caller", become_caller }, { "start the command", await_go },
 };
 
-void command_exec(const Command *command) {
-        Launch launch = { command, command->order };
+void command_exec(Command *command) {
+        Launch launch = { command };
         Error error;
 
         last_words_to(command->link);
@@ -100,7 +140,13 @@ void command_exec(const Command *command) {
                 _exit(EXIT_FAILURE);
         }
         if (backend_has_guest(command->sandbox->policy))
-                stand_in_serve(command, &launch.stand_in, json_to_bytes(json_get(launch.order, "cwd")),
-                               launch.arguments, launch.variables);
-        process_exec(launch.arguments, launch.variables);
+                stand_in_serve(command, &launch.stand_in, json_to_bytes(json_get(command->order, "cwd")),
+                               command->arguments.items, command->variables.items);
+
+        /* The one signal that init does not leave at its default. */
+        signal(SIGPIPE, SIG_DFL);
+        command->at_exec = true;
+        int r = process_exec(command->arguments.items, command->variables.items);
+        command->at_exec = false;
+        process_end_unrun(command->arguments.items[0], r);
 }

@@ -90,12 +90,13 @@ int identity_inherit_standing(const Caller *caller, Error *error) {
 
 int identity_inherit_limits(const Caller *caller, Error *error) {
         for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++) {
-                struct rlimit limit = {};
+                struct rlimit own = {}, limit;
 
-                getrlimit(resource, &limit);
-                limit.rlim_max = MIN(limit.rlim_max, caller->limits[resource].rlim_max);
+                getrlimit(resource, &own);
+                limit.rlim_max = MIN(own.rlim_max, caller->limits[resource].rlim_max);
                 limit.rlim_cur = MIN(limit.rlim_max, caller->limits[resource].rlim_cur);
-                if (setrlimit(resource, &limit) < 0)
+                if ((limit.rlim_cur != own.rlim_cur || limit.rlim_max != own.rlim_max) &&
+                    setrlimit(resource, &limit) < 0)
                         return error_errno(error, errno, "cannot set resource limit %d", resource);
         }
         return 0;

@@ -1,5 +1,6 @@
 /* Process 2: enters the commands' Landlock domain and filter, starts each command, and reports its end. The
  * session cannot signal or trace it, so what it reports is true. */
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,16 +17,14 @@
 #include "daemon/sandbox/identity.h"
 #include "proto/file.h"
 
-typedef struct Child {
-        pid_t pid;
-        int64_t job;
-} Child;
+#define ANY_NEWS (WUNTRACED | WCONTINUED | __WALL)
 
 typedef struct Keeper {
         Sandbox *sandbox;
         int handover, signals;
+        int registry[2]; /* a pipe, from the children that starters make for us; opened for the first */
         struct {
-                Child *items;
+                CommandProcess *items;
                 size_t count;
         } children;
         int status;      /* of the main command; negative while the session goes on */
@@ -93,19 +92,30 @@ static const struct {
         { "start the back end", start_guest },
 };
 
+static int equip(Keeper *keeper, json_object *order, Command *command, Error *error) {
+        if (json_get(order, "tty"))
+                return command_open_terminal(command, json_get(order, "tty"), error);
+        if (!json_get_bool(order, "starter"))
+                return 0;
+        if (keeper->registry[0] < 0 && pipe2(keeper->registry, O_NONBLOCK | O_CLOEXEC) < 0)
+                return error_errno(error, errno, "cannot make a pipe");
+        command->registry = keeper->registry[1];
+        return 0;
+}
+
 static void spawn(Keeper *keeper, json_object *order, FdList *fds) {
         _cleanup_(command_done) Command command = { .sandbox = keeper->sandbox,
                                                     .job = json_get_int(order, "job", MAIN_JOB),
                                                     .link = message_take_fd(order, "link", fds),
                                                     .stdio = { -EBADF, -EBADF, -EBADF },
-                                                    .terminal = -EBADF };
-        json_object *tty = json_get(order, "tty");
+                                                    .terminal = -EBADF,
+                                                    .umask = (mode_t) -1,
+                                                    .registry = -EBADF };
         Error error;
 
-        pid_t pid =
-                tty && command_open_terminal(&command, tty, &error) < 0 ? -1 : command_fork(&command, &error);
+        pid_t pid = equip(keeper, order, &command, &error) < 0 ? -1 : command_fork(&command, &error);
         if (pid > 0) {
-                LIST_APPEND(&keeper->children) = (Child){ pid, command.job };
+                LIST_APPEND(&keeper->children) = (CommandProcess){ pid, command.job };
                 return;
         }
         message_send(command.link, message_failure(&error), NULL);
@@ -113,7 +123,7 @@ static void spawn(Keeper *keeper, json_object *order, FdList *fds) {
                 keeper->status = W_EXITCODE(EXIT_FAILURE, 0);
 }
 
-static void note_status(Keeper *keeper, Child *child, int status) {
+static void note_status(Keeper *keeper, CommandProcess *child, int status) {
         bool ended = WIFEXITED(status) || WIFSIGNALED(status);
 
         if (ended && child->job == MAIN_JOB)
@@ -124,16 +134,28 @@ static void note_status(Keeper *keeper, Child *child, int status) {
                 *child = keeper->children.items[--keeper->children.count];
 }
 
+/* A child has registered by the time that it has news. Until it is reaped, no other can have its pid. */
+static void reap_one(Keeper *keeper, pid_t pid) {
+        CommandProcess registered;
+        int status;
+
+        while (read(keeper->registry[0], &registered, sizeof(registered)) == sizeof(registered))
+                LIST_APPEND(&keeper->children) = registered;
+        if (waitpid(pid, &status, WNOHANG | ANY_NEWS) != pid)
+                return;
+        FOREACH_LIST(child, &keeper->children)
+                if (child->pid == pid)
+                        note_status(keeper, child, status);
+}
+
 static void reap(Keeper *keeper) {
         struct signalfd_siginfo ignored;
-        int status;
+        siginfo_t news;
 
         if (read(keeper->signals, &ignored, sizeof(ignored)) < 0)
                 return;
-        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;)
-                FOREACH_LIST(child, &keeper->children)
-                        if (child->pid == pid)
-                                note_status(keeper, child, status);
+        while (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | WNOWAIT | ANY_NEWS) == 0 && news.si_pid > 0)
+                reap_one(keeper, news.si_pid);
 }
 
 static int obey(Keeper *keeper, Error *error) {
@@ -179,7 +201,9 @@ static int serve(Keeper *keeper, Error *error) {
 }
 
 int keeper_main(Sandbox *sandbox, int handover) {
-        Keeper keeper = { .sandbox = sandbox, .handover = handover, .status = -1 };
+        Keeper keeper = {
+                .sandbox = sandbox, .handover = handover, .registry = { -EBADF, -EBADF }, .status = -1
+        };
         Error error;
 
         last_words_to(sandbox->keeper_link);

@@ -24,16 +24,20 @@ void command_report(const Sandbox *sandbox, int64_t job, pid_t pid, int status) 
         message_send(sandbox->keeper_link, message, NULL);
 }
 
+int command_explain_fork(int result, Error *error) {
+        if (result == -EAGAIN)
+                return error_set(error, ERROR_OVER_QUOTA,
+                                 "no process can be made within limits.pids and quota.pids");
+        return error_errno(error, result, "cannot make a process");
+}
+
 static pid_t fork_checked(Error *error) {
         pid_t pid = fork();
 
-        if (pid < 0 && errno == EAGAIN)
-                return error_set(error, ERROR_OVER_QUOTA,
-                                 "no process can be made within limits.pids and quota.pids");
-        return pid < 0 ? error_errno(error, errno, "cannot make a process") : pid;
+        return pid < 0 ? command_explain_fork(-errno, error) : pid;
 }
 
-static pid_t fork_plain(const Command *command, Error *error) {
+static pid_t fork_plain(Command *command, Error *error) {
         pid_t pid = fork_checked(error);
 
         if (pid == 0)
@@ -85,13 +89,11 @@ static void warm_up(const Command *command) {
 }
 
 static int await_order(Command *command) {
-        FdList fds = {};
         Error error;
 
         last_words_to(command->link);
         warm_up(command);
-        if (message_expect(command->link, "command", &command->order, &fds, &error) < 0 ||
-            command_open_streams(command, &fds, &error) < 0) {
+        if ((command->registry >= 0 ? starter_serve : command_receive)(command, &error) < 0) {
                 message_send(command->link, message_failure(&error), NULL);
                 return EXIT_FAILURE;
         }

@@ -6,14 +6,6 @@
 #include "daemon/sandbox/command.h"
 #include "proto/modes.h"
 
-void command_done(Command *command) {
-        FOREACH_ARRAY(fd, command->stdio)
-                closep(fd);
-        closep(&command->terminal);
-        closep(&command->link);
-        json_object_put(TAKE_PTR(command->order));
-}
-
 static int terminal_set_up(int terminal, json_object *wanted, Error *error) {
         struct winsize size = { (unsigned short) json_get_int(wanted, "rows", 24),
                                 (unsigned short) json_get_int(wanted, "cols", 80) };

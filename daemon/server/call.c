@@ -86,7 +86,13 @@ void call_put_fd(Call *call, json_object *result, const char *key, int fd) {
 }
 
 void call_charge(Call *call, uint64_t weight) {
+        call->weight += weight;
         reply_charge(call->reply, weight);
+}
+
+void call_refund(Call *call) {
+        call->reply->weight -= call->weight;
+        call->connection->user->buffered -= TAKE(call->weight, 0);
 }
 
 void call_park(Call *call, Session *session, Awaiting awaiting) {

@@ -20,6 +20,7 @@ struct Call {
         const char *method;
         json_object *id;
         bool notification;
+        uint64_t weight; /* from call_charge() */
         /* Until the method returns; it takes a reference to keep the first. */
         json_object *params;
         const FdList *fds;
@@ -44,8 +45,9 @@ void call_fail(Call *call, const Error *error);
 /* Names a descriptor in a result that is about to be given, taking it over. A negative one is left out. */
 void call_put_fd(Call *call, json_object *result, const char *key, int fd);
 
-/* Counts something that the call holds in quota.buffered, until its line is answered. */
+/* Counts something that the call holds in quota.buffered, until its line is answered or it is refunded. */
 void call_charge(Call *call, uint64_t weight);
+void call_refund(Call *call);
 
 void call_park(Call *call, Session *session, Awaiting awaiting);
 void call_unpark(Call *call);

@@ -83,20 +83,8 @@ static void then_watch(Call *call, Session *running, _unused_ Found *found) {
         Connection *connection = connection_ref(call->connection);
 
         call_succeed(call, json_new_object());
-        if (running && !strings_contain(&connection->watched, running->id)) {
-                json_object *states[] = {
-                        json_get_bool(running->job_state, "stopped") ? running->job_state : NULL,
-                        json_length(json_get(running->requests, "requests")) ? running->requests : NULL
-                };
-
-                strings_add(&connection->watched, running->id);
-                FOREACH_ARRAY(state, states)
-                        if (*state)
-                                connection_send(
-                                        connection,
-                                        rpc_notification("session.event", session_event(running, *state)),
-                                        NULL);
-        }
+        if (running)
+                session_add_watcher(running, connection);
         connection_unref(connection);
 }
 

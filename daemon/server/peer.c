@@ -14,23 +14,9 @@
 #define SO_PEERPIDFD 77
 #endif
 
-/* A file in /proc/PID that is compared by identity, or a line of its `status` that is compared by number. */
-static const struct {
-        const char *file, *line, *description;
-} traits[] = {
-        { "ns/user", NULL, "a user namespace" },     { "ns/mnt", NULL, "a mount namespace" },
-        { "ns/pid", NULL, "a pid namespace" },       { "ns/net", NULL, "a network namespace" },
-        { "ns/ipc", NULL, "an IPC namespace" },      { "ns/uts", NULL, "a UTS namespace" },
-        { "ns/cgroup", NULL, "a cgroup namespace" }, { "root", NULL, "a changed root folder" },
-        { NULL, "\nNoNewPrivs:", "no_new_privs" },   { NULL, "\nSeccomp_filters:", "a seccomp filter" },
-};
-
-typedef struct Profile {
-        uint64_t values[ELEMENTSOF(traits)][2];
-} Profile;
-
-static Profile ordinary[2];
-static size_t ordinary_count;
+typedef struct Trait {
+        uint64_t number, mount;
+} Trait;
 
 /* The number after `label`, or -1. */
 static long long number_after(const char *text, const char *label, int base) {
@@ -39,18 +25,62 @@ static long long number_after(const char *text, const char *label, int base) {
         return found ? strtoll(found + strlen(label), NULL, base) : -1;
 }
 
-static int profile_read(int process, const char *status, Profile *ret) {
-        for (size_t i = 0; i < ELEMENTSOF(traits); i++) {
-                struct statx file = {};
+/* The link's text has the inode number, and costs less than following it. */
+static int read_namespace(int process, const char *link, Trait *ret) {
+        char text[64] = {};
 
-                if (traits[i].file &&
-                    statx(process, traits[i].file, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &file) < 0)
-                        return -errno;
-                ret->values[i][0] =
-                        traits[i].file ? file.stx_ino : (uint64_t) number_after(status, traits[i].line, 10);
-                ret->values[i][1] = file.stx_mnt_id;
-        }
+        if (readlinkat(process, link, text, sizeof(text) - 1) < 0)
+                return -errno;
+
+        long long number = number_after(text, ":[", 10);
+        if (number <= 0)
+                return -EBADMSG;
+        *ret = (Trait){ (uint64_t) number };
         return 0;
+}
+
+static int read_folder(int process, const char *link, Trait *ret) {
+        struct statx folder;
+
+        if (statx(process, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &folder) < 0)
+                return -errno;
+        *ret = (Trait){ folder.stx_ino, folder.stx_mnt_id };
+        return 0;
+}
+
+/* A link in /proc/PID, or with no `read`, a line of its `status`. */
+static const struct {
+        int (*read)(int process, const char *link, Trait *ret);
+        const char *name, *description;
+} traits[] = {
+        { read_namespace, "ns/user", "a user namespace" },
+        { read_namespace, "ns/mnt", "a mount namespace" },
+        { read_namespace, "ns/pid", "a pid namespace" },
+        { read_namespace, "ns/net", "a network namespace" },
+        { read_namespace, "ns/ipc", "an IPC namespace" },
+        { read_namespace, "ns/uts", "a UTS namespace" },
+        { read_namespace, "ns/cgroup", "a cgroup namespace" },
+        { read_folder, "root", "a changed root folder" },
+        { NULL, "\nNoNewPrivs:", "no_new_privs" },
+        { NULL, "\nSeccomp_filters:", "a seccomp filter" },
+};
+
+typedef struct Profile {
+        Trait values[ELEMENTSOF(traits)];
+} Profile;
+
+static Profile ordinary[2];
+static size_t ordinary_count;
+
+static int profile_read(int process, const char *status, Profile *ret) {
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < ELEMENTSOF(traits); i++)
+                if (traits[i].read)
+                        r = traits[i].read(process, traits[i].name, &ret->values[i]);
+                else
+                        ret->values[i] = (Trait){ (uint64_t) number_after(status, traits[i].name, 10) };
+        return r;
 }
 
 static int note_ordinary(const char *path) {
@@ -74,10 +104,10 @@ int peer_start(bool supervised, Error *error) {
 
 static const char *confinement_of(const Profile *profile) {
         for (size_t i = 0; i < ELEMENTSOF(traits); i++) {
-                bool shared = traits[i].line && profile->values[i][0] == 0;
+                bool shared = !traits[i].read && profile->values[i].number == 0;
 
                 for (size_t j = 0; j < ordinary_count; j++)
-                        shared |= memcmp(profile->values[i], ordinary[j].values[i],
+                        shared |= memcmp(&profile->values[i], &ordinary[j].values[i],
                                          sizeof(profile->values[i])) == 0;
                 if (!shared)
                         return traits[i].description;
@@ -137,7 +167,8 @@ static int read_process(int process, Peer *peer) {
                 r = read_limits(process, &peer->caller);
         if (r >= 0)
                 r = file_read(process, "oom_score_adj", KIB, &score, NULL);
-        if (r >= 0)
+        /* Every process of a session has no_new_privs, for good. */
+        if (r >= 0 && number_after(status, "\nNoNewPrivs:", 10) != 0)
                 r = file_read(process, "cgroup", MIB, &cgroups, NULL);
         if (r < 0)
                 return r;
@@ -148,7 +179,7 @@ static int read_process(int process, Peer *peer) {
         if (!strstr(status, own))
                 return -ESRCH;
 
-        const char *top = strstr(cgroups, "/sandboxd-");
+        const char *top = strstr(cgroups ?: "", "/sandboxd-");
         peer->in_session = top && strstr(top, "/user-");
         peer->confinement = confinement_of(&profile);
         peer->caller.umask = (mode_t) number_after(status, "\nUmask:", 8) & 0777;

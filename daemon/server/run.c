@@ -216,17 +216,25 @@ static void then_exec(Call *call, Session *running, Found *found) {
                 return;
         }
         call->connection->has_execs = true;
+        if (running && json_get_bool(call->order, "follow"))
+                session_add_watcher(running, call->connection);
         lookup_forward(call, running, found);
 }
 
 int session_exec(Call *call, Error *error) {
         const char *session = json_get_string(call->params, "session");
+        json_object *follow = json_get(call->params, "follow");
         _cleanup_(rules_done) Rules rules = {};
 
         if (!session)
                 return error_set(error, ERROR_INVALID, "session is required, and must be a string");
+        if (follow && !json_object_is_type(follow, json_type_boolean))
+                return error_set(error, ERROR_INVALID, "\"follow\" must be true or false");
         call->order = message_new("call");
         json_set(call->order, "caller", caller_to_json(&call->connection->peer.caller));
+        /* Out here, a warden of an older release passes it over, and answers at the start. */
+        json_set(call->order, "follow", json_object_get(follow));
+        json_object_object_del(call->params, "follow");
 
         int r = connection_rules(call->connection, &rules, error);
         if (r >= 0)

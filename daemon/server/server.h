@@ -37,7 +37,8 @@ typedef struct User {
         LIST_ENTRY(User) next;
         uid_t uid;
         Quota quota; /* as last seen */
-        uint64_t connections, sessions, buffered;
+        uint64_t connections, sessions;
+        _Atomic uint64_t buffered; /* the user's thread lowers it as it closes descriptors */
         unsigned starting,
                 ending; /* sessions whose command does not run yet; and whose warden has not gone yet */
         unsigned clerks;

@@ -173,6 +173,14 @@ static void abort_start(Session *session, const Error *error) {
                 call_fail(call, error);
 }
 
+/* The call of a followed exec stays parked, but holds nothing any more. */
+static void relay_start(Call *call, json_object *result, FdList *fds) {
+        call_refund(call);
+        fds->harmless = !json_get(result, "pty_fd"); /* a pidfd and the log */
+        json_set(result, "request", json_object_get(call->id));
+        connection_send(call->connection, rpc_notification("session.started", json_object_get(result)), fds);
+}
+
 static void on_answer(Session *session, json_object *message, FdList *fds) {
         json_object *result = json_get(message, "result");
         Call *call = find_parked(session, AWAITING_ANSWER, json_get_int(message, "ticket", -1));
@@ -180,13 +188,15 @@ static void on_answer(Session *session, json_object *message, FdList *fds) {
 
         if (call && rpc_check(message, &error) < 0)
                 call_fail(call, &error);
+        else if (call && json_get_bool(message, "interim"))
+                relay_start(call, result, fds);
         else if (call) {
                 pass_fds(call, result, result, fds);
                 call_succeed(call, json_object_get(result));
         }
 }
 
-json_object *session_event(const Session *session, json_object *message) {
+static json_object *session_event(const Session *session, json_object *message) {
         json_object *event = json_new_object();
 
         json_set_text(event, "session", session->id);
@@ -194,6 +204,22 @@ json_object *session_event(const Session *session, json_object *message) {
                 if (!streq(key, "type"))
                         json_set(event, key, json_object_get(value));
         return event;
+}
+
+void session_add_watcher(const Session *session, Connection *connection) {
+        json_object *const states[] = {
+                json_get_bool(session->job_state, "stopped") ? session->job_state : NULL,
+                json_length(json_get(session->requests, "requests")) ? session->requests : NULL
+        };
+
+        if (strings_contain(&connection->watched, session->id))
+                return;
+        strings_add(&connection->watched, session->id);
+        FOREACH_ARRAY(state, states)
+                if (*state)
+                        connection_send(connection,
+                                        rpc_notification("session.event", session_event(session, *state)),
+                                        NULL);
 }
 
 static void on_news(Session *session, json_object **last, json_object *message) {

@@ -35,8 +35,8 @@ void session_clear_away(Server *server, uid_t uid, const char *id, int warden);
 void session_stop(Session *session, uint64_t grace_ms, bool shutdown);
 /* Stops it at once. The message goes into its ending. */
 void session_evict(Session *session, const char *message);
-/* A `session.event`, from the last message of its kind. */
-json_object *session_event(const Session *session, json_object *message);
+/* The connection gets `session.event` from now on, and at once for what is stopped or waits for an answer. */
+void session_add_watcher(const Session *session, Connection *connection);
 
 /* run.c: the methods session.run and session.start, and session.exec. */
 int session_run(Call *call, Error *error);

@@ -24,11 +24,14 @@ static Task *await_task(TaskQueue *queue) {
 
 static void perform_first(TaskQueue *queue) {
         Task *task = STAILQ_FIRST(&queue->tasks);
+        bool awaited = task->done;
 
         STAILQ_REMOVE_HEAD(&queue->tasks, next);
         pthread_mutex_unlock(&lock);
         task->work(task);
         pthread_mutex_lock(&lock);
+        if (!awaited)
+                return;
         STAILQ_INSERT_TAIL(&finished, task, next);
         pthread_mutex_unlock(&lock);
         eventfd_write(wake, 1);

@@ -12,7 +12,7 @@
 typedef struct Task Task;
 struct Task {
         void (*work)(Task *task); /* on the thread: touches nothing that the loop may touch meanwhile */
-        void (*done)(Task *task); /* on the loop: frees it */
+        void (*done)(Task *task); /* on the loop: frees it. If NULL, `work` does, and the loop is not woken */
         STAILQ_ENTRY(Task) next;
 };
 

@@ -24,12 +24,9 @@ User *server_user(Server *server, uid_t uid) {
 }
 
 static void close_all(Task *task) {
-        fds_done(&((Discarding *) task)->fds);
-}
-
-static void release(Task *task) {
         _cleanup_free_ Discarding *discarding = (Discarding *) task;
 
+        fds_done(&discarding->fds);
         discarding->user->buffered -= discarding->weight;
 }
 
@@ -38,7 +35,7 @@ void user_discard(User *user, FdList *fds) {
                 return;
 
         Discarding *discarding = NEW(Discarding);
-        *discarding = (Discarding){ { close_all, release }, user, *fds, fds->count * FD_WEIGHT };
+        *discarding = (Discarding){ { close_all }, user, *fds, fds->count * FD_WEIGHT };
         fds->count = 0;
         user->buffered += discarding->weight;
         tasks_add(&user->tasks, &discarding->task);

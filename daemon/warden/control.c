@@ -46,11 +46,22 @@ void control_announce_state(Warden *warden) {
         announce(warden, &warden->state, message);
 }
 
-void control_answer(Warden *warden, int64_t ticket, json_object *result, FdList *fds) {
+static json_object *answer_new(int64_t ticket, json_object *result) {
         json_object *answer = message_new("answer");
 
         json_set_int(answer, "ticket", ticket);
         json_set(answer, "result", result);
+        return answer;
+}
+
+void control_answer(Warden *warden, int64_t ticket, json_object *result, FdList *fds) {
+        link_send(&warden->daemon, answer_new(ticket, result), fds);
+}
+
+void control_answer_for_now(Warden *warden, int64_t ticket, json_object *result, FdList *fds) {
+        json_object *answer = answer_new(ticket, result);
+
+        json_set_bool(answer, "interim", true);
         link_send(&warden->daemon, answer, fds);
 }
 
@@ -138,10 +149,9 @@ static void on_closed(Link *link, _unused_ int reason) {
         FOREACH_LIVE_JOB(job, &warden->jobs) {
                 show_end(job->client);
                 job->waiting.count = 0;
-                if (job->group == 0)
-                        job->reason = "disconnected";
                 job->ticket = -1;
-                approval_withdraw(job);
+                if (job->group == 0)
+                        job_abandon(job);
         }
 }
 

@@ -1,6 +1,5 @@
 #include "daemon/warden/jobs.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
@@ -9,9 +8,9 @@
 
 #include "daemon/common/logfile.h"
 #include "daemon/sandbox/command.h"
+#include "daemon/warden/job-start.h"
 #include "daemon/warden/warden.h"
 #include "proto/file.h"
-#include "proto/rpc.h"
 
 #define RUNNING_MAX 1024
 #define KEPT_MAX 1024
@@ -93,6 +92,8 @@ static void job_end(Job *job, json_object *ending) {
         link_close(&job->link);
         job_drop_client(job);
         closep(&job->pty);
+        closep(&job->pidfd);
+        closep(&job->audit_fd);
         TAILQ_REMOVE(&warden->jobs.live, job, next);
         TAILQ_INSERT_TAIL(&warden->jobs.ended, job, next);
         warden->jobs.running--;
@@ -100,11 +101,22 @@ static void job_end(Job *job, json_object *ending) {
         lasting_note_activity(warden);
 }
 
-static void job_refuse(Job *job, const Error *error) {
+static void record_finish(const Job *job, json_object *record) {
+        json_set_text(record, "event", "finish");
+        json_set_int(record, "exec", job->number);
+        warden_record(job->warden, record);
+}
+
+void job_refuse(Job *job, const Error *error) {
         link_close(&job->link);
         if (job->number == MAIN_JOB) {
                 warden_fail(job->warden, error);
                 return;
+        }
+        if (job_is_under_way(job)) {
+                _cleanup_json_ json_object *record = logfile_exit(-1, "failed", error->message);
+
+                record_finish(job, record);
         }
         control_refuse(job->warden, job->ticket, error);
         job_end(job, logfile_bare_ending("failed", error->message));
@@ -126,13 +138,11 @@ static void job_finish(Job *job, int status, const char *reason) {
         _cleanup_json_ json_object *record = logfile_exit(status, job->reason ?: reason ?: by_itself, NULL);
         json_object *ending = logfile_ending(record);
         json_set_int(ending, "denials", warden->log.denials - job->denials);
-        json_set_text(record, "event", "finish");
-        json_set_int(record, "exec", job->number);
-        warden_record(warden, record);
+        record_finish(job, record);
         job_end(job, ending);
 }
 
-static void job_signal(Job *job, const char *reason, int number) {
+void job_signal(Job *job, const char *reason, int number) {
         job->reason = job->reason ?: reason;
         warden_signal(job->warden, job->group, number);
 }
@@ -145,112 +155,6 @@ static void on_timer(_unused_ evutil_socket_t fd, _unused_ short what, void *arg
         job_signal(job, "timeout", job->reason ? SIGKILL : SIGTERM);
 }
 
-static void announce_start(Job *job, pid_t pid, int pidfd, int audit_fd) {
-        json_object *result = json_new_object();
-        FdList fds = {};
-
-        json_set_int(result, "pid", pid);
-        message_put_fd(result, "pidfd", &fds, pidfd);
-        if (job->number == MAIN_JOB && job->warden->lasting)
-                console_start(job->warden, TAKE_FD(job->pty));
-        message_put_fd(result, "pty_fd", &fds, TAKE_FD(job->pty));
-        if (job->number == MAIN_JOB) {
-                control_announce_start(job->warden, result, &fds);
-                return;
-        }
-        json_set_text(result, "session", job->warden->session);
-        json_set_int(result, "exec", job->number);
-        json_set_int(result, "log_offset", (int64_t) job->log_offset);
-        message_put_fd(result, "audit_fd", &fds, audit_fd);
-        control_answer(job->warden, job->ticket, result, &fds);
-}
-
-/* The job's denials and limits are written even if an earlier one met the same. */
-static void begin_accounts(Job *job) {
-        Warden *warden = job->warden;
-
-        log_forget_repeats(&warden->log);
-        warden->pids_noticed = false;
-        job->memory_kills = warden->memory_kills;
-        job->denials = warden->log.denials;
-        job->log_offset = warden->log.size;
-}
-
-/* The process waits for "go", so its pid is still its own, and it never runs unlogged. */
-static int job_release(Job *job, pid_t pid, pid_t inner_pid, Error *error) {
-        _cleanup_json_ json_object *record = audit_record("exec");
-        _cleanup_close_ int pidfd = pidfd_open(pid, 0);
-
-        if (pidfd < 0)
-                return error_errno(error, errno, "cannot open the command's pidfd");
-
-        _cleanup_close_ int audit_fd =
-                job->number == MAIN_JOB ? -EBADF : fcntl(job->warden->audit_fd, F_DUPFD_CLOEXEC, STREAMS);
-        if (audit_fd < 0 && job->number != MAIN_JOB)
-                return error_errno(error, errno, "cannot share the log");
-        begin_accounts(job);
-        json_set_int(record, "pid", inner_pid);
-        json_set(record, "argv", TAKE_PTR(job->arguments));
-        if (job->number != MAIN_JOB)
-                json_set_int(record, "exec", job->number);
-        warden_record(job->warden, record);
-        if (job->warden->reason || job->reason)
-                return error_set(error, ERROR_CONFLICT,
-                                 "the session or its client ended before the command started");
-
-        link_send(&job->link, message_new("go"), NULL);
-        job->group = inner_pid;
-        announce_start(job, pid, TAKE_FD(pidfd), TAKE_FD(audit_fd));
-        link_close(&job->link);
-        if (job->number != MAIN_JOB)
-                standby_prepare_exec(job->warden);
-        if (job->timeout > 0)
-                timer_set(job->timer, job->timeout);
-        return 0;
-}
-
-static void on_line(Link *link, Line *line) {
-        Job *job = CONTAINER_OF(link, Job, link);
-        _cleanup_(fds_done) FdList fds = {};
-        pid_t sender = line->sender;
-        _cleanup_json_ json_object *message = line_take_message(line, &fds);
-        Error error;
-
-        if (message_is(message, "pty") && rpc_check(message, &error) >= 0)
-                job->pty = fds_take(&fds, 0);
-        else if (job->warden->status >= 0 && rpc_check(message, &error) >= 0)
-                link_close(link); /* the session is empty */
-        else if (rpc_check(message, &error) < 0 ||
-                 job_release(job, sender, (pid_t) json_get_int(message, "pid", 0), &error) < 0)
-                job_refuse(job, &error);
-}
-
-/* Of the main job, the keeper or the guard will say more. */
-static void on_closed(Link *link, _unused_ int reason) {
-        Job *job = CONTAINER_OF(link, Job, link);
-
-        if (job->number == MAIN_JOB)
-                link_close(link);
-        else
-                job_refuse(job, &(Error){ ERROR_SETUP_FAILED, "the command was killed before it started" });
-}
-
-/* Until now the session has seen nothing of the job. */
-static int job_launch(Job *job, Error *error) {
-        static const LinkHandlers handlers = { on_line, on_closed };
-        Standby process;
-
-        int r = standby_take(job->warden, job->number == MAIN_JOB, json_get(job->order, "tty"), &process,
-                             error);
-        if (r < 0)
-                return r;
-        job->serial = process.serial;
-        link_open(&job->link, job->warden->events, process.link, &handlers);
-        if (link_send(&job->link, TAKE_PTR(job->order), &job->streams) < 0)
-                return error_set(error, ERROR_INVALID, "argv and env are longer than the kernel allows");
-        return 0;
-}
-
 static void launch_unless(Job *job, const char *refusal) {
         Error error;
 
@@ -258,29 +162,6 @@ static void launch_unless(Job *job, const char *refusal) {
                         : job_launch(job, &error);
         if (r < 0)
                 job_refuse(job, &error);
-}
-
-static void write_order(Job *job, Request *request, json_object *caller) {
-        const Warden *warden = job->warden;
-        _cleanup_strings_ StringList variables = {}, dropped = {};
-        json_object *order = message_new("command"), *arguments = json_new_strings(&request->argv);
-        /* A variable such as PATH would change what runs, unseen by the user who approves. */
-        bool own = request->env && job->number != MAIN_JOB && !warden->policy->ask_for_commands;
-
-        if (own)
-                policy_filter_environment(warden->policy, &request->environment, &variables, &dropped);
-        job->arguments = job->number == MAIN_JOB ? logfile_shorten(arguments) : json_object_get(arguments);
-        json_set(order, "argv", arguments);
-        json_set(order, "env", json_new_strings(own ? &variables : &warden->environment));
-        json_set_bytes(order, "cwd", request->cwd);
-        json_set_int(order, "umask", request->umask);
-        json_set(order, "caller", json_object_get(caller));
-        if (request->has_terminal)
-                json_set(order, "tty", json_object_get(request->tty) ?: json_new_object());
-        json_set_int(order, "tty_streams", request->tty_streams);
-        for (int stream = 0; stream < STREAMS; stream++)
-                message_put_fd(order, stream_name(stream), &job->streams, TAKE_FD(request->stdio[stream]));
-        job->order = order;
 }
 
 static Job *job_add(Warden *warden, int64_t number, Request *request, json_object *caller) {
@@ -291,9 +172,11 @@ static Job *job_add(Warden *warden, int64_t number, Request *request, json_objec
                       .serial = -1,
                       .client = -EBADF,
                       .pty = -EBADF,
+                      .pidfd = -EBADF,
+                      .audit_fd = -EBADF,
                       .timer = must(evtimer_new(warden->events, on_timer, job)),
                       .timeout = request->timeout_ms };
-        write_order(job, request, caller);
+        job_write_order(job, request, caller);
         TAILQ_INSERT_TAIL(&warden->jobs.live, job, next);
         return job;
 }
@@ -343,6 +226,7 @@ int jobs_exec(Warden *warden, json_object *call, FdList *fds, Error *error) {
         Job *job = job_add(warden, ++warden->jobs.last, &request, caller);
         warden->jobs.running++;
         job->ticket = json_get_int(call, "ticket", 0);
+        job->followed = json_get_bool(call, "follow");
         if (job_watch_client(job, message_take_fd(call, "client", fds)) < 0)
                 job->reason = "disconnected";
         lasting_note_activity(warden);
@@ -371,6 +255,9 @@ int jobs_wait(Warden *warden, json_object *call, _unused_ FdList *fds, Error *er
 void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status) {
         Job *job = job_of_process(warden, serial);
 
+        if (job && job_is_under_way(job))
+                link_drain(&job->link); /* this news can overtake its "ready" */
+
         /* Stopped by the session before its start, it would keep its caller waiting past any timeout. It
          * leads its group from before the session can signal it. */
         if ((!job || job->group == 0) && WIFSTOPPED(status) && pid > 1) {
@@ -398,21 +285,31 @@ void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status) {
         control_announce_job(warden, event);
 }
 
+void job_abandon(Job *job) {
+        job->reason = job->reason ?: "disconnected";
+        if (job->group > 0)
+                job_signal(job, NULL, SIGKILL);
+        else if (job_is_under_way(job))
+                pidfd_send_signal(job->pidfd, SIGKILL, NULL, 0);
+        approval_withdraw(job);
+}
+
 void jobs_note_hang_up(Warden *warden, int client) {
-        FOREACH_LIVE_JOB(job, &warden->jobs) {
-                if (job->client != client)
-                        continue;
-                job->reason = job->reason ?: "disconnected";
-                if (job->group > 0)
-                        job_signal(job, NULL, SIGKILL);
-                approval_withdraw(job);
-        }
+        FOREACH_LIVE_JOB(job, &warden->jobs)
+                if (job->client == client)
+                        job_abandon(job);
 }
 
 void jobs_finish(Warden *warden) {
         FOREACH_LIVE_JOB(job, &warden->jobs)
+                if (job_is_under_way(job))
+                        link_drain(&job->link);
+        FOREACH_LIVE_JOB(job, &warden->jobs)
                 if (job->number != MAIN_JOB && job->group > 0)
                         job_finish(job, SIGKILL, warden->reason ?: "stopped");
+                else if (job->number != MAIN_JOB && job_is_under_way(job))
+                        job_refuse(job, &(Error){ ERROR_CONFLICT,
+                                                  "the session ended before the command started" });
                 else if (job->number == MAIN_JOB && warden->status >= 0)
                         link_drain(&job->link); /* the news of its end can overtake the reason */
 }

@@ -13,16 +13,18 @@ typedef struct Job {
         Link link; /* to its process, until that has been told to go */
         Warden *warden;
         int64_t number;
-        int64_t serial;     /* of its process (standby.h); negative until it has one */
+        int64_t serial; /* of its process (standby.h); negative until it has one */
+        bool has_starter;
         int64_t ticket;     /* of the session.exec that waits for its start */
+        bool followed;      /* that call waits for its end too */
         int client;         /* the connection that it ends with */
         ino_t connection;   /* the inode of that socket */
         json_object *order; /* for its process, until it is sent */
         FdList streams;
-        int pty;
-        json_object *arguments; /* for the log */
-        pid_t group;            /* as the session sees it; 0 until it runs */
-        const char *reason;     /* why the warden ended it, if it did */
+        int pty, pidfd, audit_fd; /* until its caller is answered */
+        json_object *arguments;   /* for the log */
+        pid_t group;              /* as the session sees it; 0 until it runs */
+        const char *reason;       /* why the warden ended it, if it did */
         struct event *timer;
         int64_t memory_kills, denials; /* the session's, when it started */
         uint64_t timeout, log_offset;
@@ -54,6 +56,12 @@ int jobs_wait(Warden *warden, json_object *call, FdList *fds, Error *error);
 
 /* The keeper has reported a wait status. */
 void jobs_note_status(Warden *warden, int64_t serial, pid_t pid, int status);
+/* It could not start. */
+void job_refuse(Job *job, const Error *error);
+/* Signals its process group. The first `reason` is the one that its end is put down to. */
+void job_signal(Job *job, const char *reason, int number);
+/* Nobody waits for it any more, so it is killed, or never starts. */
+void job_abandon(Job *job);
 /* The client on this descriptor has hung up. */
 void jobs_note_hang_up(Warden *warden, int client);
 /* The session is over, and so is every job. */

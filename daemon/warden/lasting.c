@@ -52,7 +52,7 @@ int lasting_measure(Warden *warden, json_object *call, _unused_ FdList *fds, _un
         json_object *result = json_new_object();
         const CgroupGrip *grip = &warden->grip;
         int64_t tasks = cgroup_count(grip, COUNTER_TASKS);
-        int64_t helpers = limits_helpers(warden) + (warden->standby.link >= 0);
+        int64_t helpers = limits_helpers(warden) + standby_count(warden);
 
         json_set_text(result, "session", warden->session);
         json_set(result, "name", json_object_get(json_get(warden->summary, "name")));

@@ -7,8 +7,17 @@
 #include "daemon/sandbox/command.h"
 #include "daemon/warden/warden.h"
 
-/* It takes up one of the session's processes, which a tight limit would show. */
+/* A starter takes up two of the session's processes, which a tight limit would show. */
 #define ROOMY_PIDS 1024
+
+static bool is_roomy(uint64_t limit) {
+        return limit == 0 || limit >= ROOMY_PIDS;
+}
+
+static bool has_room_for_starter(const Warden *warden) {
+        return !backend_has_guest(warden->policy) && is_roomy(warden->policy->limits.pids.value) &&
+               is_roomy((uint64_t) json_get_int(warden->assignment, "pids", 0));
+}
 
 static int order_fork(Warden *warden, bool for_main, json_object *tty, Standby *ret) {
         FdList fds = {};
@@ -22,7 +31,9 @@ static int order_fork(Warden *warden, bool for_main, json_object *tty, Standby *
                 return -errno;
 
         json_object *order = message_new("spawn");
-        *ret = (Standby){ TAKE_FD(ours), for_main ? MAIN_JOB : ++warden->last_serial };
+        *ret = (Standby){ TAKE_FD(ours), for_main ? MAIN_JOB : ++warden->last_serial,
+                          !for_main && !tty && has_room_for_starter(warden) };
+        json_set_bool(order, "starter", ret->is_starter);
         json_set_int(order, "job", ret->serial);
         if (tty)
                 json_set(order, "tty", json_object_get(tty));
@@ -36,26 +47,55 @@ void standby_prepare_main(Warden *warden) {
                 (void) order_fork(warden, true, NULL, &warden->standby);
 }
 
-static bool is_roomy(uint64_t limit) {
-        return limit == 0 || limit >= ROOMY_PIDS;
+/* A starter has no process until its last command has got through exec. */
+static bool meet_process(Standby *standby) {
+        _cleanup_(line_done) Line line = {};
+
+        if (line_read(standby->link, &line) <= 0)
+                return false;
+        standby->pid = line.sender;
+
+        _cleanup_json_ json_object *message = line_take_message(&line, NULL);
+        standby->inner_pid = (pid_t) json_get_int(message, "pid", 0);
+        return message_is(message, "waiting");
 }
 
-void standby_prepare_exec(Warden *warden) {
-        if (warden->standby.link < 0 && !warden->reason && warden->status < 0 &&
-            !backend_has_guest(warden->policy) && is_roomy(warden->policy->limits.pids.value) &&
-            is_roomy((uint64_t) json_get_int(warden->assignment, "pids", 0)))
-                (void) order_fork(warden, false, NULL, &warden->standby);
+/* It says nothing more until it is told, unless it has died or could not be forked. */
+static bool is_waiting(Standby *standby) {
+        return standby->link >= 0 && (!standby->is_starter || meet_process(standby)) &&
+               poll(&(struct pollfd){ standby->link, POLLIN }, 1, 0) == 0;
 }
 
 int standby_take(Warden *warden, bool for_main, json_object *tty, Standby *ret, Error *error) {
-        _cleanup_close_ int link = tty ? -EBADF : TAKE_FD(warden->standby.link);
+        Standby *standby = &warden->standby;
+        int r = 0;
 
-        /* It says nothing until it is told, unless it has died or could not be forked. */
-        if (link >= 0 && poll(&(struct pollfd){ link, POLLIN }, 1, 0) == 0) {
-                *ret = (Standby){ TAKE_FD(link), warden->standby.serial };
-                return 0;
-        }
+        if (!tty && is_waiting(standby)) {
+                *ret = *standby;
+                standby->link = -EBADF;
+        } else
+                r = order_fork(warden, for_main, tty, ret);
+        if (r < 0)
+                return error_errno(error, r, "cannot make a link to the command");
+        if (!tty)
+                closep(&standby->link);
+        /* The keeper knows the starter itself by the number that it was forked with. */
+        if (ret->is_starter)
+                ret->serial = ++warden->last_serial;
+        return 0;
+}
 
-        int r = order_fork(warden, for_main, tty, ret);
-        return r < 0 ? error_errno(error, r, "cannot make a link to the command") : 0;
+void standby_return(Warden *warden, int link) {
+        closep(&warden->standby.link);
+        warden->standby = (Standby){ link, .is_starter = true };
+        /* It would keep a session that is ending from becoming empty. */
+        if (warden->reason)
+                closep(&warden->standby.link);
+}
+
+unsigned standby_count(const Warden *warden) {
+        struct pollfd link = { warden->standby.link, POLLIN };
+
+        poll(&link, 1, 0);
+        return link.fd < 0 || (link.revents & POLLHUP) ? 0 : link.revents & POLLIN ? 2 : 1;
 }

@@ -1,7 +1,6 @@
-/* The process for a command, which the keeper forks and which then waits on a link of its own to be told what
- * to run. Where a command is expected, one is forked ahead. Until it is told, it is shielded as the keeper
- * is.
- */
+/* The process that the keeper forks for a command, and that then waits on a link of its own to be told what
+ * to run. Until it is told, it is shielded as the keeper is. A rehearsal's is forked ahead. A lasting session
+ * mostly has a starter instead (sandbox/starter.c), which stays for the next command. */
 #pragma once
 
 #include "proto/json.h"
@@ -10,12 +9,19 @@ typedef struct Warden Warden;
 
 typedef struct Standby {
         int link;       /* negative if there is none; closing it ends the process */
-        int64_t serial; /* what the keeper's reports call it: MAIN_JOB, or a number that is used once */
+        int64_t serial; /* what the keeper's reports call the command: MAIN_JOB, or a number that is used once
+                         */
+        bool is_starter;
+        pid_t pid, inner_pid; /* of a starter's process for the command, if that was there already; else 0 */
 } Standby;
 
-/* Forks one ahead for a rehearsal's command, or for a lasting session's next. Failing costs only time. */
+/* Failing costs only time. */
 void standby_prepare_main(Warden *warden);
-void standby_prepare_exec(Warden *warden);
 
-/* The one that was forked ahead, or else a new one. With `tty`, always a new one, which has such a pty. */
+/* The one that stands by, or else a new one. With `tty`, always a new one, which has such a pty. */
 int standby_take(Warden *warden, bool for_main, json_object *tty, Standby *ret, Error *error);
+/* Takes over the link of a starter whose command has been told to go. */
+void standby_return(Warden *warden, int link);
+
+/* How many processes stand by: a starter counts, and so does the one that it has made. */
+unsigned standby_count(const Warden *warden);

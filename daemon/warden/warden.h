@@ -154,6 +154,8 @@ void control_announce_requests(Warden *warden, json_object *requests);
 void control_announce_job(Warden *warden, json_object *event);
 void control_announce_state(Warden *warden);
 void control_answer(Warden *warden, int64_t ticket, json_object *result, FdList *fds);
+/* Another answer follows. */
+void control_answer_for_now(Warden *warden, int64_t ticket, json_object *result, FdList *fds);
 void control_refuse(Warden *warden, int64_t ticket, const Error *error);
 
 /* Serves a "call" of the daemon's: answers it, at once or later, or fails. */

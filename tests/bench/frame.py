@@ -18,6 +18,7 @@ speed drifts by more than most of these differences: only figures from one compa
 
 import operator
 import statistics
+from pathlib import Path
 from typing import Callable, NamedTuple
 
 from harness import BIN, SBXCTL
@@ -63,6 +64,12 @@ def sample(contenders, rounds):
     return {name: values[1:] for name, values in samples.items()}
 
 
+def busy_and_stolen():
+    """Ticks of CPU time so far. A hypervisor steals those in which it runs another machine instead."""
+    user, nice, system, _, _, irq, softirq, steal = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system + irq + softirq + steal, steal
+
+
 def figure(value):
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
 
@@ -76,11 +83,15 @@ class Bench:
 
         With `difference`, the target is for what the last one adds. Returns the medians by name.
         """
+        before = busy_and_stolen()
         samples = sample(contenders, rounds)
+        busy, stolen = map(operator.sub, busy_and_stolen(), before)
         medians = {name: statistics.median(values) for name, values in samples.items()}
         print(f"\n{title}, {unit} (median of {rounds}, then the range)")
         for name, values in samples.items():
             print(f"  {name:<24}{figure(medians[name]):>9}   {figure(min(values))} to {figure(max(values))}")
+        if stolen > 0.02 * busy:
+            print(f"  the hypervisor stole {stolen / busy:.0%} of the CPU time, which slows every wake-up")
 
         ours, base = list(medians)[-1], against or list(medians)[0]
         value = medians[ours] - medians[base] if difference else medians[ours] / medians[base]

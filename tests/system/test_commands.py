@@ -25,6 +25,20 @@ def test_a_command_that_cannot_start_fails_as_in_a_shell(alice):
     assert alice.run("script", env={"PATH": f"/absent:{alice.workspace}"}).ok().out == "no first line\n"
 
 
+def test_a_command_is_found_along_path_as_it_is_outside(alice):
+    for folder in ("first", "second", "."):
+        alice.write(f"{folder}/tool", f"#!/bin/sh\necho {folder}", 0o755)
+    alice.write("plain/tool")
+    alice.mkdir("folder/tool")
+    alice.mkdir("dangling").joinpath("tool").symlink_to("nowhere")
+    for path in ("@/absent:@/first:@/second", "@/plain:@/folder:@/dangling:@/second", "@/tool:@/second",
+                 "second:@/first", "@/absent::@/first", "@/absent:", "@/absent", "@/plain:@/absent",
+                 "/" + "a/" * 2100 + ":@/first"):
+        env = {"PATH": path.replace("@", str(alice.workspace))}
+        inside, outside = alice.run("tool", env=env), alice.host("/usr/bin/env", "tool", env=env)
+        assert (inside.status, inside.out) == (outside.status, outside.out), path
+
+
 def test_a_closed_pipe_ends_its_writer_quietly(alice):
     outer = alice.host("bash", "-c", f"{SBXCTL} run yes | head -1; echo ${{PIPESTATUS[0]}}").ok()
     inner = alice.run("bash", "-c", "yes | head -1; echo ${PIPESTATUS[0]}").ok()

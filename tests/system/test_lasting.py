@@ -83,33 +83,6 @@ def test_a_limit_ends_the_command_that_passes_it_and_the_session_goes_on(alice):
     alice.exec(session, "true").ok()
 
 
-def standby_of(user):
-    """The process that was forked for the next command, if there is one."""
-    named = user.daemon.helpers("keeper")
-    return next((child for pid in named for child in descendants(pid) if child in named), None)
-
-
-def test_the_process_for_the_next_command_is_out_of_the_sessions_reach_and_can_be_lost(alice, daemons):
-    user = alice.on(daemons())
-    session = user.lasting()
-    meddler = user.start_exec(session, """echo ready; read pid; kill -STOP $pid || echo no signal
-                                          cat /proc/$pid/environ /proc/$pid/mem || echo no memory""")
-    user.exec(session, "true").ok()
-    standby = wait_until(lambda: standby_of(user), "a process to stand by")
-    inner = re.search(r"NSpid:.*\t(\d+)", Path(f"/proc/{standby}/status").read_text())[1]
-    assert meddler.finish(f"{inner}\n").ok().out == "no signal\nno memory\n"
-    assert user.sbxctl("top", "--json").json()[0]["pids"] == 0
-    assert user.exec(session, "echo $$").ok().out == f"{inner}\n"
-
-    standby = wait_until(lambda: standby_of(user), "another")
-    os.kill(standby, signal.SIGKILL)
-    wait_until(lambda: not is_alive(standby), "it to die")
-    assert user.exec(session, "exit 7").status == 7
-
-    wait_until(lambda: standby_of(user), "a third")
-    user.sbxctl("stop", "--grace", "1h", session).ok()
-
-
 def test_a_command_that_kills_all_it_can_leaves_the_session_usable(alice):
     session = alice.lasting()
     victim = alice.start_exec(session)
@@ -250,6 +223,41 @@ def test_exec_by_rpc_gives_a_pidfd_and_the_sessions_environment(alice):
     assert alice.path("seen").read_text() == "first\n"
 
 
+def test_a_followed_exec_tells_of_its_start_and_stops_and_is_answered_at_its_end(alice):
+    session = alice.lasting()
+    with alice.connect() as rpc:
+        for number in (1, 2):
+            argv = ["sh", "-c", "kill -STOP $$; exit 4"]
+            request = rpc.request("session.exec", {"session": session, "argv": argv, "follow": True})
+            start = rpc.receive()
+            started = start.message["params"]
+            assert (start.message["method"], started["request"], started["exec"]) == (
+                "session.started", request, number)
+            assert b'"event":"exec"' in os.pread(start.fds[started["audit_fd"]], 200, started["log_offset"])
+            assert rpc.receive().message["params"] == {
+                "session": session, "exec": number, "stopped": True, "signal": signal.SIGSTOP}
+
+            signal.pidfd_send_signal(start.fds[started["pidfd"]], signal.SIGCONT)
+            while "method" in (end := rpc.receive()).message:
+                assert end.message["params"]["stopped"] is False
+            assert (end.message["id"], end.result["exit_code"]) == (request, 4)
+            assert end.result == rpc.call("session.wait", {"session": session, "exec": number}).result
+
+        refused = rpc.call("session.exec", {"session": session, "argv": argv, "cwd": "/no", "follow": True})
+        assert refused.kind == "invalid" and not rpc.notifications
+
+
+def test_a_followed_exec_holds_no_quota_while_it_runs_and_fails_with_its_warden(alice, daemons):
+    user = alice.on(daemons(config={"quota": {"buffered": "512K"}}))
+    params = {"session": user.lasting(), "argv": ["/bin/sleep", "600"], "env": {"BULK": "x" * 100_000}}
+    with user.connect() as rpc:
+        for _ in range(8):
+            rpc.request("session.exec", {**params, "follow": True})
+            started = rpc.receive().message["params"]
+        os.kill(user.daemon.warden(started["pid"]), signal.SIGKILL)
+        assert [rpc.receive().kind for _ in range(8)] == ["conflict"] * 8
+
+
 @pytest.mark.heavy
 def test_commands_leave_nothing_behind_in_the_warden(alice):
     session = alice.lasting("sleep", "600")
@@ -372,5 +380,7 @@ def test_a_command_that_the_session_stops_before_it_starts_is_not_waited_for(ali
     stopper = alice.start_exec(session, "echo ready; while :; do kill -STOP -1; done 2>/dev/null")
     clients = [alice.spawn_host(SBXCTL, "exec", "--timeout", "1s", session, "true") for _ in range(20)]
     assert {client.wait(patience()) for client in clients} <= {0, 124, 125}
+    row = [alice.sbxctl("exec", "--timeout", "100ms", session, "true").status for _ in range(10)]
+    assert set(row) <= {0, 124, 125}
     stopper.kill()
     wait_until(lambda: alice.exec(session, "true").status == 0, "a command that is left alone")

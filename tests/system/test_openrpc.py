@@ -112,6 +112,8 @@ def tour_sessions(call, where, stream):
     call("session.exec", [stream], session="two", argv=["true"], cwd=where, caller_cwd=where, timeout=60,
          stdio=[0, 0, 0], **command)
     call("session.wait", session="two", exec=1)
+    call("session.exec", session="two", argv=["true"], follow=True)
+    validator({"$ref": "#/components/schemas/ExecStarted"}).validate(call.rpc.notifications.pop()["params"])
     for method in ("session.attach", "session.resize"):
         call(method, session="two", rows=30, cols=100)
     for method in ("session.pause", "session.stats", "session.resume", "session.log"):

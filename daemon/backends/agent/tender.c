@@ -219,7 +219,8 @@ int tender_main(Tender *tender) {
         if (pid == 0) {
                 if (prepare_command(tender, &launch, &error) < 0)
                         _exit(complain_of(&error));
-                process_exec(launch.arguments, launch.variables);
+                signals_reset();
+                process_end_unrun(launch.arguments[0], process_exec(launch.arguments, launch.variables));
         }
         if (pid < 0) {
                 error_format(&error, ERROR_SETUP_FAILED, -pid, "cannot make a process");

@@ -17,10 +17,11 @@ def milliseconds(action):
 
 def measure_exec(bench, alice):
     session = alice.lasting()
-    bench.compare("`true`, by sbxctl exec", "ms", {
+    native, ours = bench.compare("`true`, by sbxctl exec", "ms", {
         "native": lambda: stopwatch(alice, ["true"], runs=20) / 20,
         "sbxctl exec": lambda: stopwatch(alice, [SBXCTL, "exec", session, "true"], runs=20) / 20,
-    }, rounds=25, target=at_most(2.5))
+    }, rounds=51, target=at_most(2.5)).values()
+    bench.verdict("`true`, by sbxctl exec, against the looser target", "target: at most 3x", ours <= 3 * native)
 
     with alice.connect() as rpc:
         def by_rpc():

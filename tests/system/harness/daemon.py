@@ -77,6 +77,9 @@ class Daemon:
         """The pid of process 1 of a command's session."""
         return next(pid for pid in self.helpers("guard") if command in descendants(pid))
 
+    def is_sanitized(self):
+        """Such a build keeps freed memory, and needs many times as much."""
+
     def is_idle(self):
         """Whether no process is left but the spawner and the two spare wardens with their inits."""
         left = [pid for pid in descendants(self.pid) if name_of(pid) != "sandboxd-init"]

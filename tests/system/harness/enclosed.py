@@ -45,8 +45,6 @@ class EnclosedDaemon(Daemon):
                 for folder, _, _ in os.walk(top, topdown=False):
                     os.rmdir(folder)
 
-    def is_sanitized(self):
-        """Such a build keeps freed memory, and needs many times as much."""
         return b"__asan_init" in Path(self.program).read_bytes()
 
     def pids(self, *names):
