@@ -8,6 +8,7 @@
 
 #include "daemon/egress/address.h"
 #include "daemon/egress/catcher.h"
+#include "daemon/egress/relay.h"
 #include "daemon/egress/report.h"
 #include "daemon/egress/spawn.h"
 #include "daemon/warden/requests.h"
@@ -15,6 +16,8 @@
 #define FINISH_MS (SERVICE_DRAIN_MS + 2000)
 /* More messages than its link holds, and an end even if it goes on sending. */
 #define CATCH_UP_MAX 1024
+/* The warden's time is outside the session's limits. */
+#define RESETS_MAX (2 * SOMAXCONN)
 
 struct Egress {
         Catcher catcher;
@@ -35,6 +38,7 @@ struct Egress {
         int link;
         Line message;
         bool ended;
+        unsigned resets;
 };
 
 /* All that a record from the egress process may hold. */
@@ -61,7 +65,7 @@ static void watch(Egress *egress, int fd, event_callback_fn callback, short what
         LIST_APPEND(&egress->watches) = event_watch(egress->host->events, fd, what, callback, egress);
 }
 
-/* With its sockets closed, every lookup and connection of the session fails at once. The process is not
+/* With its sockets closed, every lookup and every question of the guard's fails at once. The process is not
  * waited for here: in a paused session it may not die until that is resumed. */
 static void end(Egress *egress) {
         stop_watching(egress);
@@ -73,12 +77,28 @@ static void end(Egress *egress) {
         egress->ended = true;
 }
 
+/* A connection that the guard has let pass would otherwise wait for minutes: with no listener, the kernel
+ * cannot refuse it from an address that no interface has. */
+static void on_stranded(int listener, _unused_ short what, void *argument) {
+        Egress *egress = argument;
+        _cleanup_close_ int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+        if (fd >= 0)
+                socket_reset_on_close(fd);
+        if (++egress->resets >= RESETS_MAX) {
+                stop_watching(egress);
+                closep(&egress->catcher.listener);
+        }
+}
+
 static void fail(Egress *egress, const char *reason) {
         _cleanup_json_ json_object *record = refusal_record(
                 "*", 0, &(Refusal){ "network.allow", NULL, "this session has lost its network", reason });
 
         egress->host->record(egress->host->warden, record);
         end(egress);
+        if (egress->catcher.listener >= 0)
+                watch(egress, egress->catcher.listener, on_stranded, EV_READ | EV_PERSIST);
 }
 
 /* The caller can stop the egress process, so nothing here waits for it. Takes the order over. */
@@ -191,6 +211,9 @@ static int start(Egress *egress, Error *error) {
 
         egress->pid = r;
         stop_watching(egress);
+        FOREACH_LIST(entrance, &egress->entrances)
+                if (entrance->kind == ENTRANCE_CATCHER)
+                        egress->catcher.listener = TAKE_FD(entrance->fd);
         entrances_done(&egress->entrances);
         watch(egress, egress->link, on_message, EV_READ | EV_PERSIST);
         return 0;

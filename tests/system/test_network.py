@@ -299,6 +299,18 @@ def test_the_egress_process_starts_on_first_use_confined_and_its_death_closes_th
     session.finish()
 
 
+def test_a_connection_that_was_allowed_just_before_that_death_fails_at_once(alice, internet):
+    before = set(alice.daemon.helpers("egress"))
+    session = Attempts(alice, *allow(FAR))
+    assert session.make(f"tcp {FAR} 25") == HELLO
+    [pid] = set(alice.daemon.helpers("egress")) - before
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not is_alive(pid))
+    # The guard remembers an answer for two seconds, and then learns of the loss itself.
+    assert session.make(f"tcp {FAR} 25").split()[-1] in ("ECONNRESET", "ECONNREFUSED", "ENETUNREACH")
+    session.finish()
+
+
 def test_a_stopped_egress_process_does_not_outlive_its_session(alice, internet):
     before = set(alice.daemon.helpers("egress"))
     session = Attempts(alice, *allow("web.test"))
