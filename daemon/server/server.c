@@ -1,14 +1,12 @@
 #include "daemon/server/server.h"
 
 #include <signal.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/server/rehearsal.h"
 #include "daemon/server/systemd.h"
 #include "daemon/warden/warden.h"
 
-#define ACCEPT_BACK_OFF_MS 100
 #define REFILL_DELAY_MS 8
 #define SHUTDOWN_PATIENCE_S 12
 
@@ -19,21 +17,8 @@ typedef struct Reload {
         Error error;
 } Reload;
 
-static void on_connection(evutil_socket_t listener, _unused_ short what, void *argument) {
-        Server *server = argument;
-
-        int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (fd >= 0)
-                connection_accept(server, fd);
-        else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-                /* Out of descriptors, the listener stays readable. */
-                event_del(server->accepting);
-                timer_set(server->resuming, ACCEPT_BACK_OFF_MS);
-        }
-}
-
-static void on_resume(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
-        event_add(((Server *) argument)->accepting, NULL);
+static void on_connection(Listener *listener, int fd) {
+        connection_accept(CONTAINER_OF(listener, Server, listener), fd);
 }
 
 static void on_refill(_unused_ evutil_socket_t fd, _unused_ short what, void *argument) {
@@ -153,9 +138,7 @@ static void listen_for_events(Server *server, int listener) {
         if (systemd.watchdog_enabled(0, &period) > 0)
                 timer_set(must(event_new(events, -1, EV_PERSIST, on_watchdog, NULL)), period / 1000 / 3);
         event_add(must(event_new(events, server->spawner.link, EV_READ, on_spawner_died, server)), NULL);
-        server->accepting = must(event_new(events, listener, EV_READ | EV_PERSIST, on_connection, server));
-        server->resuming = must(evtimer_new(events, on_resume, server));
-        event_add(server->accepting, NULL);
+        listener_start(&server->listener, events, listener, on_connection);
 }
 
 int server_run(Server *server, int listener, Error *error) {

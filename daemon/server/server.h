@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/common/link.h"
+#include "daemon/common/listener.h"
 #include "daemon/common/message.h"
 #include "daemon/server/config.h"
 #include "daemon/server/peer.h"
@@ -27,7 +28,8 @@ typedef struct Server {
         LIST_HEAD(, Call) parked;       /* calls that wait for news of a session */
         int64_t tickets;
 
-        struct event *accepting, *resuming, *refilling;
+        Listener listener;
+        struct event *refilling;
         unsigned refused; /* connections that are held open only to be told so */
         bool stopping, broken;
 } Server;

@@ -171,12 +171,9 @@ static void greet(Warden *warden, json_object *message, FdList *fds) {
 }
 
 /* Only root can reach the socket's folder, and only one daemon at a time holds the lock on it. */
-static void on_adoption(evutil_socket_t listener, _unused_ short what, void *argument) {
-        Warden *warden = argument;
+static void on_adoption(Listener *listener, int fd) {
+        Warden *warden = CONTAINER_OF(listener, Warden, next_daemon);
 
-        int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (fd < 0)
-                return;
         if (warden->daemon.handlers)
                 on_closed(&warden->daemon, -EPIPE);
         control_open(warden, fd);
@@ -195,9 +192,7 @@ void control_announce_start(Warden *warden, json_object *message, FdList *fds) {
                        warden->lasting ? fcntl(warden->audit_fd, F_DUPFD_CLOEXEC, STREAMS)
                                        : TAKE_FD(warden->audit_fd));
         greet(warden, message, fds);
-        event_add(
-                must(event_new(warden->events, warden->adoption, EV_READ | EV_PERSIST, on_adoption, warden)),
-                NULL);
+        listener_start(&warden->next_daemon, warden->events, warden->adoption, on_adoption);
         lasting_note_activity(warden);
         event_base_once(warden->events, -1, EV_TIMEOUT, trim, NULL, &(struct timeval){ 0, TRIM_AFTER_US });
 }

@@ -1,6 +1,5 @@
 /* The warden of a draft session lends its view of the workspace: see daemon/drafts/live.h. */
 #include <fcntl.h>
-#include <sys/socket.h>
 
 #include "daemon/common/logfile.h"
 #include "daemon/warden/warden.h"
@@ -69,15 +68,11 @@ static void on_closed(Link *link, _unused_ int reason) {
 }
 
 /* Only root can reach the socket's folder. */
-static void on_visit(evutil_socket_t listener, _unused_ short what, void *argument) {
+static void on_visit(Listener *listener, int fd) {
         static const LinkHandlers handlers = { on_line, on_closed };
-        Warden *warden = argument;
-
-        int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (fd < 0)
-                return;
-
+        Warden *warden = CONTAINER_OF(listener, Warden, clerks);
         Visitor *visitor = NEW(Visitor);
+
         visitor->warden = warden;
         link_open(&visitor->link, warden->events, fd, &handlers);
 }
@@ -88,6 +83,5 @@ void draft_take_over(Warden *warden, json_object *built, FdList *fds) {
         warden->draft.view = message_take_fd(built, "draft_view", fds);
         warden->draft.base = message_take_fd(built, "draft_base", fds);
         if (listener >= 0)
-                event_add(must(event_new(warden->events, listener, EV_READ | EV_PERSIST, on_visit, warden)),
-                          NULL);
+                listener_start(&warden->clerks, warden->events, listener, on_visit);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/common/link.h"
+#include "daemon/common/listener.h"
 #include "daemon/egress/egress.h"
 #include "daemon/warden/account.h"
 #include "daemon/warden/jobs.h"
@@ -66,6 +67,7 @@ struct Warden {
 
         /* While the session runs. */
         Link daemon, guard, keeper;
+        Listener next_daemon, clerks;
         Jobs jobs;
         Standby standby;
         int64_t last_serial;

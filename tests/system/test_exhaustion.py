@@ -16,6 +16,7 @@ import pytest
 
 from harness import SBXCTL, cgroups, machine, patience, wait_until
 from harness.enclosed import EnclosedDaemon
+from harness.process import state_of
 from stress import census, witness
 
 pytestmark = pytest.mark.heavy
@@ -210,6 +211,20 @@ def test_an_apply_for_which_the_warden_lacks_descriptors_is_refused_or_whole(tri
         user.sbxctl("apply", session).ok()
         assert not user.path(f"file{left}").exists()
     assert statuses == {False, True}
+    user.sbxctl("rm", "--force", session).ok()
+
+
+def test_a_warden_with_no_descriptor_for_a_visitor_sleeps_until_it_has_one(trial):
+    user, (session, warden, limit) = trial.user, start_tightly(trial, "--draft")
+    folder, = trial.daemon.state_dir.glob(f"users/*/drafts/{session}")
+    with contextlib.ExitStack() as visits, contextlib.chdir(folder):
+        def visit_until_full():
+            visits.enter_context(socket.socket(socket.AF_UNIX)).connect("live")
+            wait_until(lambda: state_of(warden) == "S", "the warden to sleep")
+            return len(os.listdir(f"/proc/{warden}/fd")) == limit
+
+        assert any(visit_until_full() for _ in range(limit)) and visit_until_full()
+    user.sbxctl("diff", session).ok()
     user.sbxctl("rm", "--force", session).ok()
 
 
