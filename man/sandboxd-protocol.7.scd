@@ -328,7 +328,7 @@ ignore members and events that they do not know.
 	host cannot enforce.
 
 *exec*
-	A program was started: _pid_, _argv_ (cut at 256 arguments or 8 KiB), and _path_ for all
+	A program is about to start: _pid_, _argv_ (cut at 256 arguments or 8 KiB), and _path_ for all
 	but the first. This is advisory: see *sandboxd-security*(7). The record
 	of a command that *session.exec* started is not, and has its number, _exec_.
 
@@ -364,8 +364,9 @@ A denial is written when it first happens. Its repeats are written later, as one
 copy whose _count_ says how many more there were.
 
 A log's size is bounded. Its last quarter is kept for denials, approvals and
-limits, and there is always room for *exit*, whose _dropped_ counts the records
-that did not fit. A session whose log cannot be written is ended.
+limits, but the *exec* and *finish* records of *session.exec* may use half of
+that. There is always room for *exit*, whose _dropped_ counts the records that did
+not fit. A session whose log cannot be written is ended.
 
 # SEE ALSO
 

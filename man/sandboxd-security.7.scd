@@ -86,9 +86,11 @@ These are refused and logged, and no policy allows them:
 - sockets other than Unix, IP and netlink, and SCTP, DCCP and MPTCP.
 
 *syscalls.allow* can open perf_event_open, userfaultfd, modify_ldt,
-process_madvise, memfd_secret, cachestat, migrate_pages, move_pages and
-set_mempolicy_home_node. *syscalls.deny* can close any call but those that it
-takes to start a command.
+process_madvise, memfd_secret, cachestat, migrate_pages, move_pages,
+set_mempolicy_home_node and pidfd_getfd. With the last, an unpatched kernel lets a
+session catch a command that dies as it starts, and take its link to the warden,
+which shows the next commands' variables and streams. *syscalls.deny* can close
+any call but those that it takes to start a command.
 
 clone3, and calls that are obsolete or newer than the list, fail with ENOSYS and
 are not logged: C libraries try them and fall back. A call of another ABI, as

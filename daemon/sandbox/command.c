@@ -11,6 +11,7 @@
 #include "daemon/common/process.h"
 #include "daemon/common/steps.h"
 #include "daemon/sandbox/identity.h"
+#include "proto/file.h"
 
 typedef struct Launch {
         Command *command;
@@ -117,8 +118,14 @@ static int prepare_stand_in(Launch *launch, Error *error) {
                        : 0;
 }
 
+/* The exec would close the keeper's descriptors too, but the session can kill this process before it. */
 static int become_caller(Launch *launch, Error *error) {
-        return identity_settle(launch->command->sandbox->caller, error);
+        const Command *command = launch->command;
+
+        int r = backend_has_guest(command->sandbox->policy) ? 0 : fd_close_others(&command->link, 1);
+        if (r < 0)
+                return error_errno(error, r, "cannot close the keeper's descriptors");
+        return identity_settle(command->sandbox->caller, error);
 }
 
 static const struct {
@@ -143,6 +150,7 @@ void command_exec(Command *command) {
                 stand_in_serve(command, &launch.stand_in, json_to_bytes(json_get(command->order, "cwd")),
                                command->arguments.items, command->variables.items);
 
+        close(command->link);
         /* The one signal that init does not leave at its default. */
         signal(SIGPIPE, SIG_DFL);
         command->at_exec = true;

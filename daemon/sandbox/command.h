@@ -46,13 +46,12 @@ int command_open_streams(Command *command, FdList *fds, Error *error);
 
 /* leader.c: returns a child that waits for its order, and ends as that command does; or a starter. */
 pid_t command_fork(Command *command, Error *error);
-int command_explain_fork(int result, Error *error);
 /* Tells the warden of the wait status of `pid`. */
 void command_report(const Sandbox *sandbox, int64_t job, pid_t pid, int status);
 void signal_and_wake(pid_t target, int number);
 
-/* starter.c: makes a process for each order that comes. Returns only if it cannot. */
-int starter_serve(Command *blank, Error *error);
+/* starter.c: makes a process for each order that comes. */
+void starter_serve(Command *blank) __attribute__((noreturn));
 
 /* In the new process. */
 void command_exec(Command *command) __attribute__((noreturn));

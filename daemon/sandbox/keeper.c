@@ -17,7 +17,7 @@
 #include "daemon/sandbox/identity.h"
 #include "proto/file.h"
 
-#define ANY_NEWS (WUNTRACED | WCONTINUED | __WALL)
+#define STOP_OR_GO (WSTOPPED | WCONTINUED | WNOHANG | __WALL)
 
 typedef struct Keeper {
         Sandbox *sandbox;
@@ -134,18 +134,35 @@ static void note_status(Keeper *keeper, CommandProcess *child, int status) {
                 *child = keeper->children.items[--keeper->children.count];
 }
 
-/* A child has registered by the time that it has news. Until it is reaped, no other can have its pid. */
-static void reap_one(Keeper *keeper, pid_t pid) {
-        CommandProcess registered;
-        int status;
-
-        while (read(keeper->registry[0], &registered, sizeof(registered)) == sizeof(registered))
-                LIST_APPEND(&keeper->children) = registered;
-        if (waitpid(pid, &status, WNOHANG | ANY_NEWS) != pid)
-                return;
+static CommandProcess *find_child(const Keeper *keeper, pid_t pid) {
         FOREACH_LIST(child, &keeper->children)
                 if (child->pid == pid)
-                        note_status(keeper, child, status);
+                        return child;
+        return NULL;
+}
+
+/* A starter may have become a command itself. */
+static void read_registry(Keeper *keeper) {
+        CommandProcess process;
+
+        while (read(keeper->registry[0], &process, sizeof(process)) == sizeof(process))
+                *(find_child(keeper, process.pid) ?: &LIST_APPEND(&keeper->children)) = process;
+}
+
+/* The registry is read after a child's news, so that it has the child, and before the child is reaped, so
+ * that no other has its pid. Returns the wait status, or -1 if the news has passed. */
+static int take_news(Keeper *keeper, pid_t pid, int code) {
+        siginfo_t news;
+        int status;
+
+        if (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED) {
+                read_registry(keeper);
+                return waitpid(pid, &status, WNOHANG | __WALL) == pid ? status : -1;
+        }
+        if (waitid(P_PID, (id_t) pid, &news, STOP_OR_GO) < 0 || news.si_pid != pid)
+                return -1;
+        read_registry(keeper);
+        return news.si_code == CLD_CONTINUED ? __W_CONTINUED : W_STOPCODE(news.si_status);
 }
 
 static void reap(Keeper *keeper) {
@@ -154,8 +171,13 @@ static void reap(Keeper *keeper) {
 
         if (read(keeper->signals, &ignored, sizeof(ignored)) < 0)
                 return;
-        while (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | WNOWAIT | ANY_NEWS) == 0 && news.si_pid > 0)
-                reap_one(keeper, news.si_pid);
+        while (waitid(P_ALL, 0, &news, STOP_OR_GO | WEXITED | WNOWAIT) == 0 && news.si_pid > 0) {
+                int status = take_news(keeper, news.si_pid, news.si_code);
+                CommandProcess *child = find_child(keeper, news.si_pid);
+
+                if (child && status >= 0)
+                        note_status(keeper, child, status);
+        }
 }
 
 static int obey(Keeper *keeper, Error *error) {

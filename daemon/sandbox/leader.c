@@ -24,17 +24,13 @@ void command_report(const Sandbox *sandbox, int64_t job, pid_t pid, int status) 
         message_send(sandbox->keeper_link, message, NULL);
 }
 
-int command_explain_fork(int result, Error *error) {
-        if (result == -EAGAIN)
-                return error_set(error, ERROR_OVER_QUOTA,
-                                 "no process can be made within limits.pids and quota.pids");
-        return error_errno(error, result, "cannot make a process");
-}
-
 static pid_t fork_checked(Error *error) {
         pid_t pid = fork();
 
-        return pid < 0 ? command_explain_fork(-errno, error) : pid;
+        if (pid < 0 && errno == EAGAIN)
+                return error_set(error, ERROR_OVER_QUOTA,
+                                 "no process can be made within limits.pids and quota.pids");
+        return pid < 0 ? error_errno(error, errno, "cannot make a process") : pid;
 }
 
 static pid_t fork_plain(Command *command, Error *error) {
@@ -91,9 +87,11 @@ static void warm_up(const Command *command) {
 static int await_order(Command *command) {
         Error error;
 
+        if (command->registry >= 0)
+                starter_serve(command);
         last_words_to(command->link);
         warm_up(command);
-        if ((command->registry >= 0 ? starter_serve : command_receive)(command, &error) < 0) {
+        if (command_receive(command, &error) < 0) {
                 message_send(command->link, message_failure(&error), NULL);
                 return EXIT_FAILURE;
         }

@@ -30,7 +30,7 @@ static int await_order(Command *command, Error *error) {
         return 0;
 }
 
-static int become_command(void *argument) {
+static __attribute__((noreturn)) int become_command(void *argument) {
         Command *command = argument;
         Error error;
 
@@ -56,14 +56,14 @@ static __attribute__((noinline)) int lend_memory(Command *command) {
         return 0;
 }
 
-int starter_serve(Command *blank, Error *error) {
+void starter_serve(Command *blank) {
         for (;;) {
                 /* The descriptors that it comes to name are the child's alone. */
                 Command command = *blank;
 
-                int r = lend_memory(&command);
-                if (r < 0)
-                        return command_explain_fork(r, error);
+                /* At the limit on processes, the last one is better spent on a command. */
+                if (lend_memory(&command) < 0)
+                        become_command(&command);
                 /* The child may have been killed half-way through a change to the heap. */
                 if (!command.at_exec)
                         _exit(EXIT_FAILURE);

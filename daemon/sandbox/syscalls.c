@@ -82,6 +82,8 @@ typedef struct Refused {
 
 static const Refused refused[] = {
         { "perf_event_open userfaultfd modify_ldt process_madvise memfd_secret cachestat", NULL, EPERM },
+        /* Some kernels let it take from a process that is not dumpable, as that exits. The guard needs it. */
+        { "pidfd_getfd", NULL, EPERM },
         { "migrate_pages move_pages set_mempolicy_home_node", NULL, EPERM, true },
         { "add_key keyctl request_key", "the keyrings are shared with the host", ENOSYS, true },
         { "io_uring_setup io_uring_enter io_uring_register",

@@ -176,6 +176,8 @@ static void abort_start(Session *session, const Error *error) {
 /* The call of a followed exec stays parked, but holds nothing any more. */
 static void relay_start(Call *call, json_object *result, FdList *fds) {
         call_refund(call);
+        if (call->notification)
+                return;
         fds->harmless = !json_get(result, "pty_fd"); /* a pidfd and the log */
         json_set(result, "request", json_object_get(call->id));
         connection_send(call->connection, rpc_notification("session.started", json_object_get(result)), fds);

@@ -48,7 +48,7 @@ static void begin_accounts(Job *job) {
         job->log_offset = warden->log.size;
 }
 
-/* The process waits for "go", so its pid is still its own, and it never runs unlogged. */
+/* The process waits for "go", so its pid is still its own, and its record comes first. */
 static int job_record(Job *job, pid_t pid, pid_t inner_pid, Error *error) {
         _cleanup_json_ json_object *record = audit_record("exec");
         _cleanup_close_ int pidfd = pidfd_open(pid, 0);

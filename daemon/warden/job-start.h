@@ -1,4 +1,4 @@
-/* A job, from its order until it runs. No process is told to go before the job is in the log. */
+/* A job, from its order until it runs. No process is told to go before the job is recorded. */
 #pragma once
 
 #include "daemon/warden/jobs.h"

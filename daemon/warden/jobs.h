@@ -10,7 +10,7 @@
 typedef struct Warden Warden;
 
 typedef struct Job {
-        Link link; /* to its process, until that has been told to go */
+        Link link; /* to its process, until that is ready */
         Warden *warden;
         int64_t number;
         int64_t serial; /* of its process (standby.h); negative until it has one */

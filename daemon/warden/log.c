@@ -56,12 +56,16 @@ int log_create(Log *log, const Site *site, uid_t uid, const char *session, uint6
         return r;
 }
 
-/* How far the log may grow for this record. The last quarter is kept for denials and limits. */
+/* How far the log may grow for this record. The last quarter is kept for denials and limits, but the
+ * commands of session.exec may use half of it, so that a session cannot crowd out their records with its
+ * changes. */
 static uint64_t room_for(const Log *log, json_object *record) {
         if (record_is(record, "start") || record_is(record, "exit"))
                 return UINT64_MAX;
+        if (json_get(record, "exec"))
+                return log->limit / 8 * 7;
         if (record_is(record, "change") || record_is(record, "exec") || record_is(record, "connect") ||
-            record_is(record, "finish") || json_get_bool(record, "quiet"))
+            json_get_bool(record, "quiet"))
                 return log->limit / 4 * 3;
         return log->limit > EXIT_ROOM ? log->limit - EXIT_ROOM : 0;
 }

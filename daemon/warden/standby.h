@@ -20,7 +20,7 @@ void standby_prepare_main(Warden *warden);
 
 /* The one that stands by, or else a new one. With `tty`, always a new one, which has such a pty. */
 int standby_take(Warden *warden, bool for_main, json_object *tty, Standby *ret, Error *error);
-/* Takes over the link of a starter whose command has been told to go. */
+/* Takes over the link of a starter whose command is ready. */
 void standby_return(Warden *warden, int link);
 
 /* How many processes stand by: a starter counts, and so does the one that it has made. */

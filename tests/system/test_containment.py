@@ -216,7 +216,7 @@ FORBIDDEN_CALLS = [
     "perf_event_open 0 0 0 0 0", "keyctl -1", "add_key 0 0 0 0 0", "request_key 0 0 0 0",
     "io_uring_setup 0 0", "init_module 0 0 0", "finit_module -1 0 0", "kexec_load 0 0 0 -1", "reboot 0 0 0 0",
     "swapon 0 0", "open_by_handle_at -1 0 0", "clock_settime -1 0", "fanotify_init -1 0", "quotactl -1 0 0 0",
-    "syslog -1 0 0",
+    "syslog -1 0 0", "pidfd_getfd -1 0 0",
 ]
 
 
@@ -248,6 +248,11 @@ def test_only_ordinary_kinds_of_socket_can_be_made(alice):
     assert alice.succeeding(allowed + refused) == allowed
     # The kernel may lack these families; only the log shows that the filter refused them.
     assert sum(record.get("count", 1) for record in denials(alice.log(), "syscall")) == len(refused)
+
+
+def test_a_policy_can_open_pidfd_getfd(alice):
+    flags = alice.policy(syscalls={"allow": ["pidfd_getfd"]})
+    assert alice.probe("syscall", "pidfd_getfd", -1, 0, 0, flags=flags) == "EBADF"
 
 
 def test_a_policy_adds_and_removes_system_calls(alice):

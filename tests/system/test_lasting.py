@@ -243,6 +243,9 @@ def test_a_followed_exec_tells_of_its_start_and_stops_and_is_answered_at_its_end
             assert (end.message["id"], end.result["exit_code"]) == (request, 4)
             assert end.result == rpc.call("session.wait", {"session": session, "exec": number}).result
 
+        params = {"session": session, "argv": ["true"], "follow": True}
+        rpc.send({"jsonrpc": "2.0", "method": "session.exec", "params": params})
+        assert rpc.call("session.wait", {"session": session, "exec": 3}).result["exit_code"] == 0
         refused = rpc.call("session.exec", {"session": session, "argv": argv, "cwd": "/no", "follow": True})
         assert refused.kind == "invalid" and not rpc.notifications
 

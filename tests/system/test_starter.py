@@ -113,7 +113,9 @@ def test_a_command_that_is_stuck_before_its_exec_holds_up_no_other(user):
         os.set_blocking(writer, True)
         stuck = rpc.call("session.exec", {"session": session, "argv": ["nonesuch"], "stdio": [None, None, 0]},
                          [writer]).result
-        assert user.exec(session, "exit 3").status == 3 and is_alive(stuck["pid"])
+        assert user.exec(session, "exit 3").status == 3
+        wait_until(lambda: sorted(os.listdir(f"/proc/{stuck['pid']}/fd")) == ["0", "1", "2"],
+                   "it to hold nothing but its streams")
         near.read()
         ending = rpc.call("session.wait", {"session": session, "exec": stuck["exec"]}).result
         assert ending["exit_code"] == 127
@@ -149,6 +151,17 @@ def test_a_tight_limit_on_processes_is_left_to_the_commands(user):
     session = user.lasting("--pids", "1023")
     user.exec(session, "true").ok()
     assert len(user.daemon.helpers("keeper")) == 1
+
+
+@pytest.mark.heavy
+def test_every_process_that_the_limit_allows_can_be_a_command(user):
+    session = user.lasting("--pids", "1024")
+    filler = user.start_exec(session, "for n in $(seq 1020); do sleep 600 & done; echo ready; read line")
+    running = [filler, *(user.start_exec(session) for _ in range(3))]
+    refused = user.exec(session, "true")
+    assert refused.status == 125 and "limits.pids" in refused.err
+    running.pop().finish("\n").ok()
+    assert [user.exec(session, f"exit {status}").status for status in (5, 6)] == [5, 6]
 
 
 @pytest.mark.heavy
