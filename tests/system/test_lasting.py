@@ -5,7 +5,6 @@ import re
 import select
 import signal
 import socket
-from pathlib import Path
 
 import pytest
 

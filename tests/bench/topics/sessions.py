@@ -21,7 +21,7 @@ def measure_exec(bench, alice):
         "native": lambda: stopwatch(alice, ["true"], runs=20) / 20,
         "sbxctl exec": lambda: stopwatch(alice, [SBXCTL, "exec", session, "true"], runs=20) / 20,
     }, rounds=51, target=at_most(2.5)).values()
-    bench.verdict("`true`, by sbxctl exec, against the looser target", "target: at most 3x", ours <= 3 * native)
+    bench.verdict("`true`, by sbxctl exec, by the looser target", "target: at most 3x", ours <= 3 * native)
 
     with alice.connect() as rpc:
         def by_rpc():
