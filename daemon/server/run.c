@@ -158,6 +158,8 @@ static int launch(Call *call, const char *wanted, Orders *orders, Error *error) 
 
         Session *session = session_new(call->server, call->connection->user->uid, id, warden);
         session->script = TAKE_PTR(script);
+        memcpy(session->limits, call->connection->peer.caller.limits, sizeof(session->limits));
+        session->limits_known = true;
         session->name = name ? xstrdup(name) : NULL;
         if (is_tied(call)) {
                 session->connection = connection_ref(call->connection);
@@ -208,6 +210,17 @@ bool session_retry(Call *call) {
         return true;
 }
 
+/* The limits would be most of the order, and the session knows those that it was started with. */
+static json_object *describe_caller(const Caller *caller, const Session *session) {
+        if (!session->limits_known || memcmp(caller->limits, session->limits, sizeof(session->limits)) != 0)
+                return caller_to_json(caller);
+
+        json_object *brief = json_new_object();
+        json_set_int(brief, "pid", caller->pid);
+        json_set_int(brief, "umask", caller->umask);
+        return brief;
+}
+
 /* Root may watch and stop anyone's session, but a command in it would run as its owner. */
 static void then_exec(Call *call, Session *running, Found *found) {
         if (running && running->user != call->connection->user) {
@@ -216,6 +229,8 @@ static void then_exec(Call *call, Session *running, Found *found) {
                 return;
         }
         call->connection->has_execs = true;
+        if (running)
+                json_set(call->order, "caller", describe_caller(&call->connection->peer.caller, running));
         if (running && json_get_bool(call->order, "follow"))
                 session_add_watcher(running, call->connection);
         lookup_forward(call, running, found);
@@ -231,7 +246,6 @@ int session_exec(Call *call, Error *error) {
         if (follow && !json_object_is_type(follow, json_type_boolean))
                 return error_set(error, ERROR_INVALID, "\"follow\" must be true or false");
         call->order = message_new("call");
-        json_set(call->order, "caller", caller_to_json(&call->connection->peer.caller));
         /* Out here, a warden of an older release passes it over, and answers at the start. */
         json_set(call->order, "follow", json_object_get(follow));
         json_object_object_del(call->params, "follow");

@@ -9,8 +9,10 @@ struct Session {
         User *user;
         char id[SESSION_ID_LENGTH + 1];
         char *name;
-        Connection *connection; /* that it ends with; NULL if it was adopted */
-        json_object *summary;   /* NULL until the command runs */
+        Connection *connection;             /* that it ends with; NULL if it was adopted */
+        struct rlimit limits[RLIM_NLIMITS]; /* of the caller who started it */
+        bool limits_known;                  /* not if it was adopted */
+        json_object *summary;               /* NULL until the command runs */
         json_object *job_state, *requests;
         ino_t cache; /* the folder of its tool caches */
         bool paused, stopped;

@@ -139,12 +139,6 @@ int job_launch(Job *job, Error *error) {
         return 0;
 }
 
-/* The command's process knows those, and they would be most of its order. */
-static bool has_sessions_limits(const Warden *warden, json_object *caller) {
-        return json_object_equal(json_get(caller, "limits"),
-                                 json_get(json_get(warden->assignment, "caller"), "limits"));
-}
-
 void job_write_order(Job *job, Request *request, json_object *caller) {
         const Warden *warden = job->warden;
         _cleanup_strings_ StringList variables = {}, dropped = {};
@@ -159,7 +153,7 @@ void job_write_order(Job *job, Request *request, json_object *caller) {
         json_set(order, "env", json_new_strings(own ? &variables : &warden->environment));
         json_set_bytes(order, "cwd", request->cwd);
         json_set_int(order, "umask", request->umask);
-        if (job->number == MAIN_JOB || !has_sessions_limits(warden, caller))
+        if (json_get(caller, "limits"))
                 json_set(order, "caller", json_object_get(caller));
         if (request->has_terminal)
                 json_set(order, "tty", json_object_get(request->tty) ?: json_new_object());

@@ -72,6 +72,17 @@ def test_a_command_inherits_from_its_own_caller_alone(user):
     assert masks.split()[1::2] == ["0" * 16] * 2
 
 
+def test_a_caller_with_the_limits_of_the_first_gets_those_also_from_the_next_daemon(user):
+    session = user.host("sh", "-c", "ulimit -n 99; exec sbxctl start").ok().out.strip()
+    user.lasting_sessions.append((user, session))
+    for _ in range(2):
+        for limit in (99, 99, 88, 120, 99):
+            script = f"ulimit -n {limit}; exec sbxctl exec {session} -c 'ulimit -Sn; ulimit -Hn'"
+            assert user.host("sh", "-c", script).ok().out == f"{limit}\n" * 2
+        user.daemon.stop(signal.SIGKILL)
+        user.daemon.start()
+
+
 def test_both_processes_are_out_of_the_sessions_reach(user):
     session = user.lasting()
     meddler = user.start_exec(session, """echo ready; sleep 600 & read pids
