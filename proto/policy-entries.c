@@ -247,16 +247,24 @@ bool entry_covers_variable(const char *bound, const char *entry) {
         return variable_matches(bound, entry, strlen(entry), false);
 }
 
+static bool letter_matches(char wanted, char letter, bool ignore_case) {
+        return wanted == '?' || wanted == letter ||
+               (ignore_case && tolower((uint8_t) wanted) == tolower((uint8_t) letter));
+}
+
 bool variable_matches(const char *pattern, const char *name, size_t length, bool ignore_case) {
         const char *after_star = NULL;
-        size_t resume = 0;
+        size_t resume = 0, span = strlen(pattern);
 
+        /* Every variable of every command meets every pattern, and this settles most pairs. */
+        if (length > 0 && span > 0 && pattern[span - 1] != '*' &&
+            !letter_matches(pattern[span - 1], name[length - 1], ignore_case))
+                return false;
         for (size_t i = 0; i < length;) {
                 if (*pattern == '*') {
                         after_star = ++pattern;
                         resume = i;
-                } else if (*pattern == '?' || *pattern == name[i] ||
-                           (ignore_case && tolower((uint8_t) *pattern) == tolower((uint8_t) name[i]))) {
+                } else if (letter_matches(*pattern, name[i], ignore_case)) {
                         pattern++;
                         i++;
                 } else if (after_star) {
