@@ -364,9 +364,10 @@ A denial is written when it first happens. Its repeats are written later, as one
 copy whose _count_ says how many more there were.
 
 A log's size is bounded. Its last quarter is kept for denials, approvals and
-limits, but the *exec* and *finish* records of *session.exec* may use half of
-that. There is always room for *exit*, whose _dropped_ counts the records that did
-not fit. A session whose log cannot be written is ended.
+limits, and there is always room for *exit*, whose _dropped_ counts the records
+that did not fit. A lasting session first sets an eighth aside, for the *exec* and
+*finish* records of *session.exec* that find no other room; when that is used up,
+commands still run. A session whose log cannot be written is ended.
 
 # SEE ALSO
 

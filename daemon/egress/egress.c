@@ -1,5 +1,6 @@
 #include "daemon/egress/egress.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -81,8 +82,11 @@ static void end(Egress *egress) {
  * cannot refuse it from an address that no interface has. */
 static void on_stranded(int listener, _unused_ short what, void *argument) {
         Egress *egress = argument;
-        _cleanup_close_ int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
+        /* The egress process shared this flag. */
+        fcntl(listener, F_SETFL, O_NONBLOCK);
+
+        _cleanup_close_ int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (fd >= 0)
                 socket_reset_on_close(fd);
         if (++egress->resets >= RESETS_MAX) {

@@ -150,6 +150,7 @@ void command_exec(Command *command) {
                 stand_in_serve(command, &launch.stand_in, json_to_bytes(json_get(command->order, "cwd")),
                                command->arguments.items, command->variables.items);
 
+        last_words_to(-EBADF);
         close(command->link);
         /* The one signal that init does not leave at its default. */
         signal(SIGPIPE, SIG_DFL);

@@ -213,6 +213,7 @@ int filter_for_guest(const Filter *filter, const Policy *policy, bool reported, 
         Code code = {};
 
         add_policy(&code, policy, reported ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | EPERM);
+        add_exception(&code, "pidfd_getfd", SECCOMP_RET_ERRNO | EPERM); /* listed for the guard alone */
         add_no_user_namespace(&code, SYS_clone);
         add_no_user_namespace(&code, SYS_unshare);
         add_program(&code, &filter->allowed);

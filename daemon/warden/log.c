@@ -56,16 +56,17 @@ int log_create(Log *log, const Site *site, uid_t uid, const char *session, uint6
         return r;
 }
 
-/* How far the log may grow for this record. The last quarter is kept for denials and limits, but the
- * commands of session.exec may use half of it, so that a session cannot crowd out their records with its
- * changes. */
+void log_reserve_for_commands(Log *log) {
+        log->reserve = log->limit / 8;
+        log->limit -= log->reserve;
+}
+
+/* How far the log may grow for this record. The last quarter is kept for denials and limits. */
 static uint64_t room_for(const Log *log, json_object *record) {
         if (record_is(record, "start") || record_is(record, "exit"))
                 return UINT64_MAX;
-        if (json_get(record, "exec"))
-                return log->limit / 8 * 7;
         if (record_is(record, "change") || record_is(record, "exec") || record_is(record, "connect") ||
-            json_get_bool(record, "quiet"))
+            record_is(record, "finish") || json_get_bool(record, "quiet"))
                 return log->limit / 4 * 3;
         return log->limit > EXIT_ROOM ? log->limit - EXIT_ROOM : 0;
 }
@@ -84,8 +85,9 @@ static int set_aside(Log *log, uint64_t size) {
 static int append(Log *log, json_object *record) {
         _cleanup_free_ char *line = logfile_line(record, log->sequence + 1);
         size_t length = strlen(line);
+        bool fits = log->size - log->uncounted + length <= room_for(log, record);
 
-        if (log->size - log->start + length > room_for(log, record)) {
+        if (!fits && !(json_get(record, "exec") && length <= log->reserve)) {
                 log->dropped += json_get_int(record, "count", 1);
                 return 0;
         }
@@ -99,8 +101,10 @@ static int append(Log *log, json_object *record) {
                 return r;
         }
         log->size += length;
-        if (log->sequence++ == 0)
-                log->start = length;
+        if (!fits)
+                log->reserve -= length;
+        if (log->sequence++ == 0 || !fits)
+                log->uncounted += length;
         return 0;
 }
 

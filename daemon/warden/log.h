@@ -10,12 +10,17 @@ typedef struct Log {
         int64_t sequence, dropped, denials; /* the last includes repeats */
         int64_t journaled;
         uint64_t size, allocated;
-        uint64_t start, limit; /* the size of the `start` record, and of all that may follow it */
-        json_object *repeats;  /* of denials: a copy of each, with the `count` that is yet to be written */
+        uint64_t limit, uncounted; /* the `start` record is not counted, nor what the reserve has paid for */
+        uint64_t reserve;          /* what is left of it */
+        json_object *repeats; /* of denials: a copy of each, with the `count` that is yet to be written */
 } Log;
 
 /* As root. Returns a second descriptor, which is read-only. */
 int log_create(Log *log, const Site *site, uid_t uid, const char *session, uint64_t limit, Error *error);
+
+/* Sets a part of the limit aside for the records of session.exec, so that the session cannot crowd them out.
+ */
+void log_reserve_for_commands(Log *log);
 
 /* Fails only if the disk does. */
 int log_add(Log *log, json_object *record);

@@ -168,6 +168,8 @@ static int open_log(Warden *warden, Error *error) {
                                       (uint64_t) json_get_int(warden->order, "log_size", 0), error);
         if (warden->audit_fd < 0)
                 return warden->audit_fd;
+        if (warden->lasting)
+                log_reserve_for_commands(&warden->log);
         warden->summary = logfile_summary(record);
         json_set_text(warden->summary, "started", time);
 

@@ -23,5 +23,6 @@ int standby_take(Warden *warden, bool for_main, json_object *tty, Standby *ret, 
 /* Takes over the link of a starter whose command is ready. */
 void standby_return(Warden *warden, int link);
 
-/* How many processes stand by: a starter counts, and so does the one that it has made. */
+/* How many processes stand by: a starter counts, and so does the one that it has made. At the limit
+ * on processes that is one too many. */
 unsigned standby_count(const Warden *warden);

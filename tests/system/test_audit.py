@@ -184,17 +184,19 @@ def test_a_flood_is_bounded_and_leaves_room_for_denials_and_the_exit(alice, daem
     assert [record["target"] for record in denials(records, "write")] == [f"{alice.home}/notes.txt"]
 
 
-def test_a_flood_does_not_crowd_out_the_commands_of_a_lasting_session(alice, daemons):
-    alice = alice.on(daemons(config={"log_size": "128K"}))
+@pytest.mark.parametrize("folder", [".", "~"], ids=["changes", "denials"])
+def test_a_flood_does_not_crowd_out_the_commands_of_a_lasting_session(alice, daemons, folder):
+    alice = alice.on(daemons(config={"log_size": "64K"}))
     session = alice.lasting()
     alice.exec(session, "true").ok()
-    alice.exec(session, "mkdir $(seq 100 1500)").ok()
+    alice.exec(session, f"cd {folder} && mkdir $(seq 700)", "-q")
     alice.exec(session, "exit 3")
     alice.sbxctl("stop", session).ok()
     records = alice.log(session)
     assert [(record["event"], record["exec"]) for record in records if "exec" in record] == [
         (event, number) for number in (1, 2, 3) for event in ("exec", "finish")]
-    assert records[-1]["dropped"] > 0
+    lines = (alice.daemon.logs(alice.uid) / f"{session}.jsonl").read_bytes().splitlines(keepends=True)
+    assert records[-1]["dropped"] > 0 and sum(map(len, lines[1:])) <= 64 << 10
 
 
 @pytest.mark.heavy

@@ -222,9 +222,10 @@ def test_a_timeout_ends_everything(guest):
 
 @heavy
 def test_a_denied_system_call_fails_and_others_work(guest):
-    calls = ["syscall getpgid 0", "syscall getsid 0", "syscall ptrace 0", "syscall unshare 0x10000000"]
+    calls = ["syscall getpgid 0", "syscall getsid 0", "syscall ptrace 0", "syscall unshare 0x10000000",
+             "syscall pidfd_getfd -1 0 0"]
     answers = guest.probes(calls, "-p", "strict", *guest.policy(syscalls={"deny": ["getsid"]}))
-    assert list(answers.values()) == ["ok", "EPERM", "EPERM", "EPERM"]
+    assert list(answers.values()) == ["ok", "EPERM", "EPERM", "EPERM", "EPERM"]
 
 
 # Streams, terminals, signals and statuses
