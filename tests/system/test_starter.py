@@ -88,7 +88,7 @@ def test_both_processes_are_out_of_the_sessions_reach(user):
     meddler = user.start_exec(session, """echo ready; sleep 600 & read pids
         for pid in $pids $!; do
             kill -0 $pid && echo signal || echo no signal
-            (exec 3</proc/$pid/mem) && echo memory || echo no memory
+            true 3</proc/$pid/mem && echo memory || echo no memory
         done; kill $!""")
     pids = " ".join(str(status_of(pid, "NSpid")) for pid in standby_of(user))
     assert meddler.finish(f"{pids}\n").ok().out == "no signal\nno memory\n" * 2 + "signal\nmemory\n"

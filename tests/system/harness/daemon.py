@@ -79,6 +79,7 @@ class Daemon:
 
     def is_sanitized(self):
         """Such a build keeps freed memory, and needs many times as much."""
+        return b"__asan_init" in Path(self.program).read_bytes()
 
     def is_idle(self):
         """Whether no process is left but the spawner and the two spare wardens with their inits."""

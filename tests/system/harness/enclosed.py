@@ -45,8 +45,6 @@ class EnclosedDaemon(Daemon):
                 for folder, _, _ in os.walk(top, topdown=False):
                     os.rmdir(folder)
 
-        return b"__asan_init" in Path(self.program).read_bytes()
-
     def pids(self, *names):
         """The live processes, or those with one of these names."""
         found = {self.pid} if self.process else set()
