@@ -188,11 +188,11 @@ The server is in another network namespace of the same machine.
 :] *Time*
 :[ *Target*
 |  true, by session.exec
-:  1.4 ms; 1.7 plain spawns
+:  1.3 ms; 1.7 plain spawns
 :  2.5 spawns, met
 |  true, by sbxctl exec
-:  2.4 ms; 2.9 plain spawns
-:  3 spawns, barely met; 2.5, missed
+:  2.1 ms; 2.9 plain spawns
+:  3 spawns, narrowly met; 2.5, missed
 |  sbxctl pause
 :  2.4 ms
 :  5 ms, met
@@ -206,8 +206,8 @@ The server is in another network namespace of the same machine.
 :  25 ms
 :  30 ms, met
 
-For *sbxctl exec* that is the median of the 6 runs, out of 21, in which the
-hypervisor stole at most 2% of the CPU time. They gave 2.88 to 3.03. A command
+For *sbxctl exec* that is the median of the 16 runs, out of 31, in which the
+hypervisor stole at most 2% of the CPU time. They gave 2.69 to 3.03. A command
 wakes a dozen threads in turn, so stolen time slows it more than a plain spawn:
 the other 15 runs, with 3 to 32% stolen, gave 3.00 to 3.56. The commands follow one
 another in one session, with no terminal and seven variables; forty more variables
@@ -218,7 +218,7 @@ of the scheduler, identifying the caller of a new connection adds 0.3. The rest 
 the way through the daemon, the warden and the guard, and back from the keeper.
 
 The paused session has 16 sleeping processes and a busy one, which shares the two
-cores with the daemon, so a run's median for either lies between 1.5 and 5 ms, and
+cores with the daemon, so a run's median for either lies between 1 and 5 ms, and
 with much time stolen *pause* has reached 6.9. If a process is waiting
 for the guard, it can take 200 ms. The draft has 100 changed files among 50,000;
 a workspace of 100 files gives the same times. *fork* is a snapshot's copying,

@@ -98,8 +98,9 @@ def test_both_processes_are_out_of_the_sessions_reach(user):
 def test_either_process_can_be_lost(user, victim):
     session = warm_session(user)
     standby = standby_of(user)
-    os.kill(getattr(standby, victim), signal.SIGKILL)
-    wait_until(lambda: not is_alive(standby.starter), "the starter's end")
+    pid = getattr(standby, victim)
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not is_alive(pid) and not is_alive(standby.starter), "its end, and the starter's")
     assert [user.exec(session, f"exit {status}").status for status in (7, 8, 9)] == [7, 8, 9]
     standby_of(user)
     user.sbxctl("stop", "--grace", "1h", session).ok()
@@ -168,7 +169,11 @@ def test_a_tight_limit_on_processes_is_left_to_the_commands(user):
 def test_every_process_that_the_limit_allows_can_be_a_command(user):
     session = user.lasting("--pids", "1024")
     filler = user.start_exec(session, "for n in $(seq 1020); do sleep 600 & done; echo ready; read line")
-    running = [filler, *(user.start_exec(session) for _ in range(3))]
+    running = [filler]
+    for _ in range(3):
+        # A starter that is late is replaced, and takes up a process until it has gone.
+        wait_until(lambda: {state_of(pid) for pid in user.daemon.helpers("keeper")} == {"S"}, "the starter")
+        running.append(user.start_exec(session))
     refused = user.exec(session, "true")
     assert refused.status == 125 and "limits.pids" in refused.err
     running.pop().finish("\n").ok()
