@@ -198,8 +198,9 @@ static int serve(Bridge *bridge, Error *error) {
                                             error);
                 watched[0] = (struct pollfd){ bridge->link, POLLIN };
                 watched[1] = (struct pollfd){ bridge->runtime.output, POLLIN };
-                forwards_watch(&bridge->forwards, watched + 2);
-                r = lanes_serve(&bridge->lanes, watched, ready ? count : 2, ready ? -1 : 1000);
+
+                int timeout_ms = forwards_watch(&bridge->forwards, watched + 2);
+                r = lanes_serve(&bridge->lanes, watched, ready ? count : 2, ready ? timeout_ms : 1000);
                 if (watched[1].revents)
                         runtime_listen(&bridge->runtime);
                 if (r >= 0 && watched[0].revents)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#define BACK_OFF_MS 100
+
 typedef struct SocketAddress {
         union {
                 struct sockaddr any;
@@ -55,17 +57,23 @@ int forwards_add(Forwards *forwards, const Forward *forward, const char *place) 
                                             : listen_at(forwards, address_of(AF_INET6, forward->port, NULL));
 }
 
-void forwards_watch(const Forwards *forwards, struct pollfd *watched) {
+int forwards_watch(const Forwards *forwards, struct pollfd *watched) {
         FOREACH_LIST(listener, &forwards->listeners)
-                *watched++ = (struct pollfd){ listener->fd, POLLIN };
+                *watched++ = (struct pollfd){ forwards->starved ? -EBADF : listener->fd, POLLIN };
+        return forwards->starved ? BACK_OFF_MS : -1;
 }
 
 void forwards_accept(Forwards *forwards, const struct pollfd *watched, Lanes *lanes) {
+        forwards->starved = false;
         FOREACH_LIST(listener, &forwards->listeners) {
-                int fd = (watched++)->revents ? accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC) : -EBADF;
-
-                if (fd < 0)
+                if (!(watched++)->revents)
                         continue;
+
+                int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+                if (fd < 0) {
+                        forwards->starved |= errno != EAGAIN && errno != ECONNABORTED;
+                        continue;
+                }
 
                 /* The host's commands take the numbers beneath these. */
                 uint32_t id = forwards->dialled++ % (LANE_OF_GUEST / 2) +

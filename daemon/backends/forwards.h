@@ -19,6 +19,7 @@ typedef struct Listener {
 
 typedef struct Forwards {
         bool in_guest;
+        bool starved; /* out of descriptors, with a listener that therefore stays readable */
         uint32_t dialled;
         Forward *items;
         size_t count;
@@ -31,8 +32,10 @@ typedef struct Forwards {
 /* Adds to the table, and listens if that is this side's part: for a Unix socket, at `place`. */
 int forwards_add(Forwards *forwards, const Forward *forward, const char *place);
 
-/* Fills in one pollfd for each listener; and takes the connections that poll() has found there. */
-void forwards_watch(const Forwards *forwards, struct pollfd *watched);
+/* Fills in one pollfd for each listener, and returns the timeout for that poll(). */
+int forwards_watch(const Forwards *forwards, struct pollfd *watched);
+
+/* Takes the connections that poll() has found. */
 void forwards_accept(Forwards *forwards, const struct pollfd *watched, Lanes *lanes);
 
 /* Serves a FRAME_DIAL. -EBADMSG if it is not for the peer to ask. */

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -157,6 +158,43 @@ TEST(a_guest_can_dial_only_what_is_listed_for_it) {
         assert_int_equal(forwards_dial(&forwards, &(Frame){ FRAME_DIAL, 5, 0 }, &pair.host), -EBADMSG);
 }
 
+/* One turn of the bridge's loop. Returns how long it would have slept, were there no other traffic. */
+static int turn(Forwards *forwards, Lanes *lanes) {
+        struct pollfd watched;
+        int timeout_ms = forwards_watch(forwards, &watched), ready = poll(&watched, 1, 0);
+
+        forwards_accept(forwards, &watched, lanes);
+        return ready > 0 ? 0 : timeout_ms;
+}
+
+TEST(a_connection_that_finds_no_free_descriptor_waits_and_costs_no_cpu) {
+        _cleanup_(pair_done) Pair pair = pair_new();
+        _cleanup_close_ int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        _cleanup_close_ int client = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        Forwards forwards = { .listeners = { &(Listener){ listener }, 1 } };
+        struct sockaddr_un address = { AF_UNIX };
+        socklen_t length = sizeof(address);
+        struct rlimit files;
+
+        /* With no name, the kernel chooses an abstract one. */
+        assert_int_equal(bind(listener, (struct sockaddr *) &address, sizeof(address.sun_family)), 0);
+        assert_int_equal(listen(listener, 1), 0);
+        assert_int_equal(getsockname(listener, (struct sockaddr *) &address, &length), 0);
+        assert_int_equal(connect(client, (struct sockaddr *) &address, length), 0);
+
+        assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
+        assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1, files.rlim_max }), 0);
+        turn(&forwards, &pair.host);
+        int slept = turn(&forwards, &pair.host);
+        assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
+        assert_true(slept > 0);
+        assert_int_equal(pair.host.count, 1);
+
+        assert_int_equal(turn(&forwards, &pair.host), 0);
+        assert_int_equal(pair.host.count, 2);
+        assert_int_equal(turn(&forwards, &pair.host), -1);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_frame_is_decoded_only_when_it_is_whole),
@@ -166,6 +204,7 @@ int main(void) {
                 cmocka_unit_test(a_writer_learns_that_its_reader_has_gone_and_the_lane_is_freed),
                 cmocka_unit_test(a_finished_lane_delivers_what_it_held_and_spares_its_writer),
                 cmocka_unit_test(a_guest_can_dial_only_what_is_listed_for_it),
+                cmocka_unit_test(a_connection_that_finds_no_free_descriptor_waits_and_costs_no_cpu),
         };
 
         signal(SIGPIPE, SIG_IGN);

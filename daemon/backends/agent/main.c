@@ -257,9 +257,9 @@ static int serve_once(Agent *agent) {
                 watched[WATCH_LIMITS + limit] = (struct pollfd){ agent->machine.events[limit], POLLPRI };
         for (size_t i = 0; i < agent->filters.count; i++)
                 watched[WATCH_FILTERS + i] = (struct pollfd){ agent->filters.items[i], POLLIN };
-        forwards_watch(&agent->forwards, watched + forwards);
 
-        int r = lanes_serve(&agent->lanes, watched, count, ending ? DRAIN_STEP_MS : -1);
+        int timeout_ms = forwards_watch(&agent->forwards, watched + forwards);
+        int r = lanes_serve(&agent->lanes, watched, count, ending ? DRAIN_STEP_MS : timeout_ms);
         if (r < 0)
                 return r;
         /* FRAME_BEGIN adds the listeners. */
