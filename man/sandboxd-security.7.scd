@@ -87,10 +87,10 @@ These are refused and logged, and no policy allows them:
 
 *syscalls.allow* can open perf_event_open, userfaultfd, modify_ldt,
 process_madvise, memfd_secret, cachestat, migrate_pages, move_pages,
-set_mempolicy_home_node and pidfd_getfd. With the last, an unpatched kernel lets a
-session catch a command that dies as it starts, and take its link to the warden,
-which shows the next commands' variables and streams. *syscalls.deny* can close
-any call but those that it takes to start a command.
+set_mempolicy_home_node and pidfd_getfd. With the last, a kernel that has
+CVE-2026-46333 lets a session catch a command that dies as it starts, and take its
+link to the warden, which shows the next commands' variables and streams.
+*syscalls.deny* can close any call but those that it takes to start a command.
 
 clone3, and calls that are obsolete or newer than the list, fail with ENOSYS and
 are not logged: C libraries try them and fall back. A call of another ABI, as
@@ -109,6 +109,10 @@ A native session shares the host's kernel, and a fault there can undo all of thi
 channels are not addressed. No limit covers disk space in the workspace, or I/O.
 _/proc_ and _/sys_ describe the machine, and list its mount points. A device that
 the policy lists exposes its whole driver: see *sandboxd-sessions*(7).
+
+The kernel must have the fix for CVE-2026-46333; nothing checks this. Without it, a
+user outside any session can kill their session's guard and take its descriptors
+as it exits, among them a fanotify group that root made.
 
 Outside sessions, users see each other's processes as the host allows, and the
 administrator's ceilings do not bind them. Quotas are counted by uid, so a user

@@ -4,6 +4,8 @@
 
 #include <event2/event.h>
 
+#include "daemon/sandbox/cgroup.h"
+#include "daemon/sandbox/identity.h"
 #include "proto/policy.h"
 
 typedef struct Egress Egress;
@@ -19,12 +21,12 @@ typedef struct EgressHost {
         Warden *warden;
         struct event_base *events;
         const char *session; /* its id */
+        const Caller *caller;
+        const CgroupGrip *grip;
         /* Appends a record to the audit log. */
         void (*record)(Warden *warden, json_object *record);
         /* Gives the whole array of requests that now wait for the user's answer. */
         void (*announce)(Warden *warden, json_object *requests);
-        /* For a child of the warden: joins the session's cgroup and becomes the caller for good. */
-        int (*become_caller)(Warden *warden, Error *error);
 } EgressHost;
 
 /* As root, ahead of any request, inside the session's new network namespace, whose loopback is up. */

@@ -30,20 +30,26 @@ static int drop_descriptors(const Service *service) {
         return fd_close_others(kept, count);
 }
 
-/* A change of ids clears the signal for the parent's death, so that comes after it. Should the warden die
- * before, the end of the link says so. */
+/* The warden's descriptors go before the change of ids puts this process within the caller's reach. That
+ * change clears the signal for the parent's death, so the signal comes last. Should the warden die before,
+ * the end of the link says so. */
 static int leave_warden(const EgressHost *host, const Service *service, Error *error) {
         signals_reset();
         signal(SIGPIPE, SIG_IGN);
 
-        int r = host->become_caller(host->warden, error);
+        int r = cgroup_join(host->grip, error);
+        if (r < 0)
+                return r;
+        r = drop_descriptors(service);
+        if (r < 0)
+                return error_errno(error, r, "cannot close the warden's descriptors");
+        r = identity_settle(host->caller, error);
         if (r < 0)
                 return r;
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_NAME, "sandboxd-egress") < 0 ||
             chdir("/") < 0)
                 return error_errno(error, errno, "cannot part from the warden");
-        r = drop_descriptors(service);
-        return r < 0 ? error_errno(error, r, "cannot close the warden's descriptors") : 0;
+        return 0;
 }
 
 static int run_child(const EgressHost *host, Service *service) {

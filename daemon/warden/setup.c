@@ -225,19 +225,14 @@ static int drop_root(Warden *warden, Error *error) {
         return r < 0 ? r : identity_drop(warden->site.service_uid, error);
 }
 
-static int become_caller(Warden *warden, Error *error) {
-        int r = cgroup_join(&warden->grip, error);
-
-        return r < 0 ? r : identity_settle(&warden->caller, error);
-}
-
 static int arm_network(Warden *warden, Error *error) {
         warden->egress_host = (EgressHost){ .warden = warden,
                                             .events = warden->events,
                                             .session = warden->session,
+                                            .caller = &warden->caller,
+                                            .grip = &warden->grip,
                                             .record = warden_record,
-                                            .announce = control_announce_requests,
-                                            .become_caller = become_caller };
+                                            .announce = control_announce_requests };
         return egress_arm(warden->egress, warden->policy, &warden->egress_host, error);
 }
 

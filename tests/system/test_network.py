@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -296,6 +297,20 @@ def test_the_egress_process_starts_on_first_use_confined_and_its_death_closes_th
     wait_until(lambda: "*" in refusals(alice.log()), "the record of the loss")
     assert session.make(f"tcp {FAR} 25") == "connect ENETUNREACH"
     assert "hello" not in session.make("tcp web.test 25")
+    session.finish()
+
+
+def test_the_egress_process_closes_what_is_the_wardens_before_it_changes_ids(alice, internet, tmp_path):
+    session, trace = Attempts(alice, *allow("web.test")), tmp_path / "trace"
+    warden = alice.daemon.warden(alice.sessions()[-1]["pid"])
+    with subprocess.Popen(["strace", "-qqfo", trace, "-eclose_range,setresuid", f"-p{warden}"]) as strace:
+        try:
+            wait_until(lambda: status_of(warden)["TracerPid"] != ["0"], "strace to attach")
+            assert session.make("tcp web.test 25") == HELLO
+        finally:
+            strace.terminate()
+    calls = re.findall(r"(\w+)\(", trace.read_text())
+    assert set(calls[:-1]) == {"close_range"} and calls[-1] == "setresuid"
     session.finish()
 
 
