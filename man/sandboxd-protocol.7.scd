@@ -328,9 +328,10 @@ ignore members and events that they do not know.
 	host cannot enforce.
 
 *exec*
-	A program is about to start: _pid_, _argv_ (cut at 256 arguments or 8 KiB), and _path_ for all
-	but the first. This is advisory: see *sandboxd-security*(7). The record
-	of a command that *session.exec* started is not, and has its number, _exec_.
+	A program is about to start: _pid_, _argv_ (cut at 256 arguments or 8 KiB),
+	and _path_ for all but the first. This is advisory: see *sandboxd-security*(7).
+	The record of a command that *session.exec* started is not. It has the
+	command's number, _exec_, and the whole _argv_ while the log has room.
 
 *finish*
 	That command has ended: _exec_, _exit_code_, _signal_ and _reason_. If it
@@ -366,8 +367,9 @@ copy whose _count_ says how many more there were.
 A log's size is bounded. Its last quarter is kept for denials, approvals and
 limits, and there is always room for *exit*, whose _dropped_ counts the records
 that did not fit. A lasting session first sets an eighth aside, for the *exec* and
-*finish* records of *session.exec* that find no other room; when that is used up,
-commands still run. A session whose log cannot be written is ended.
+*finish* records of *session.exec* that find no other room. There an _argv_ is cut
+at 2 KiB and ends in "...". When that eighth is used up, commands still run. A
+session whose log cannot be written is ended.
 
 # SEE ALSO
 

@@ -63,12 +63,14 @@ void log_reserve_for_commands(Log *log) {
 
 /* How far the log may grow for this record. The last quarter is kept for denials and limits. */
 static uint64_t room_for(const Log *log, json_object *record) {
+        uint64_t room = log->limit > EXIT_ROOM ? log->limit - EXIT_ROOM : 0;
+
         if (record_is(record, "start") || record_is(record, "exit"))
                 return UINT64_MAX;
         if (record_is(record, "change") || record_is(record, "exec") || record_is(record, "connect") ||
             record_is(record, "finish") || json_get_bool(record, "quiet"))
-                return log->limit / 4 * 3;
-        return log->limit > EXIT_ROOM ? log->limit - EXIT_ROOM : 0;
+                return room / 4 * 3;
+        return room;
 }
 
 static int set_aside(Log *log, uint64_t size) {
@@ -87,6 +89,13 @@ static int append(Log *log, json_object *record) {
         size_t length = strlen(line);
         bool fits = log->size - log->uncounted + length <= room_for(log, record);
 
+        /* Or padding would hide a command, and a few long ones would use the reserve up. */
+        if (!fits && json_get(record, "exec") && json_get(record, "argv")) {
+                json_set(record, "argv", logfile_shorten(json_get(record, "argv")));
+                free(line);
+                line = logfile_line(record, log->sequence + 1);
+                length = strlen(line);
+        }
         if (!fits && !(json_get(record, "exec") && length <= log->reserve)) {
                 log->dropped += json_get_int(record, "count", 1);
                 return 0;

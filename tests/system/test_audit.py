@@ -184,6 +184,26 @@ def test_a_flood_is_bounded_and_leaves_room_for_denials_and_the_exit(alice, daem
     assert [record["target"] for record in denials(records, "write")] == [f"{alice.home}/notes.txt"]
 
 
+def test_the_smallest_log_keeps_room_for_a_denial(alice, daemons):
+    alice = alice.on(daemons(config={"log_size": "16K"}))
+    session = alice.lasting()
+    alice.exec(session, "mkdir $(seq 200) && touch ~/notes.txt")
+    alice.sbxctl("stop", session).ok()
+    records = alice.log(session)
+    assert records[-1]["dropped"] > 0
+    assert {record["target"] for record in denials(records, "write")} == {f"{alice.home}/notes.txt"}
+
+
+def test_a_command_too_long_for_the_log_is_recorded_in_short(alice, daemons):
+    alice = alice.on(daemons(config={"log_size": "64K"}))
+    session, paddings = alice.lasting(), ["x" * 10_000, *["y" * 100_000] * 3]
+    for padding in paddings:
+        alice.sbxctl("exec", session, "--", "true", padding).ok()
+    alice.sbxctl("stop", session).ok()
+    assert [record["argv"] for record in events(alice.log(session), "exec") if "exec" in record] == [
+        ["true", paddings[0]], *[["true", "..."]] * 3]
+
+
 @pytest.mark.parametrize("folder", [".", "~"], ids=["changes", "denials"])
 def test_a_flood_does_not_crowd_out_the_commands_of_a_lasting_session(alice, daemons, folder):
     alice = alice.on(daemons(config={"log_size": "64K"}))
