@@ -300,8 +300,8 @@ def test_the_egress_process_starts_on_first_use_confined_and_its_death_closes_th
     session.finish()
 
 
-def test_the_egress_process_closes_what_is_the_wardens_before_it_changes_ids(alice, internet, tmp_path):
-    session, trace = Attempts(alice, *allow("web.test")), tmp_path / "trace"
+def test_the_egress_process_closes_what_is_the_wardens_before_it_changes_ids(alice, internet):
+    session, trace = Attempts(alice, *allow("web.test")), alice.home / "trace"
     warden = alice.daemon.warden(alice.sessions()[-1]["pid"])
     with subprocess.Popen(["strace", "-qqfo", trace, "-eclose_range,setresuid", f"-p{warden}"]) as strace:
         try:
