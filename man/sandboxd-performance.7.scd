@@ -188,28 +188,28 @@ The server is in another network namespace of the same machine.
 :] *Time*
 :[ *Target*
 |  true, by session.exec
-:  1.3 ms; 1.7 plain spawns
+:  1.0 ms; 1.8 plain spawns
 :  2.5 spawns, met
 |  true, by sbxctl exec
-:  2.1 ms; 2.9 plain spawns
-:  3 spawns, narrowly met; 2.5, missed
+:  1.9 ms; 3.4 plain spawns
+:  3 spawns and 2.5, both missed
 |  sbxctl pause
-:  2.4 ms
+:  2.1 ms
 :  5 ms, met
 |  sbxctl resume
-:  3.0 ms
+:  3.8 ms
 :  5 ms, met
 |  sbxctl snapshot
-:  15 ms
+:  7 ms
 :  30 ms, met
 |  sbxctl fork
-:  25 ms
+:  13 ms
 :  30 ms, met
 
-For *sbxctl exec* that is the median of the 16 runs, out of 31, in which the
-hypervisor stole at most 2% of the CPU time. They gave 2.69 to 3.03. A command
-wakes a dozen threads in turn, so stolen time slows it more than a plain spawn:
-the other 15 runs, with 3 to 32% stolen, gave 3.00 to 3.56. The commands follow one
+These are the medians of 11 runs, or 3 for the last two rows, on a faster host than
+the other tables. The runs of *sbxctl exec* gave 2.98 to 3.72. That ratio depends on
+the host: a slower one gave 2.9. A command wakes a dozen threads in turn, so time
+that a hypervisor steals slows it more than a plain spawn. The commands follow one
 another in one session, with no terminal and seven variables; forty more variables
 add about 0.15 ms.
 
@@ -218,8 +218,8 @@ of the scheduler, identifying the caller of a new connection adds 0.3. The rest 
 the way through the daemon, the warden and the guard, and back from the keeper.
 
 The paused session has 16 sleeping processes and a busy one, which shares the two
-cores with the daemon, so a run's median for either lies between 1 and 5 ms, and
-with much time stolen *pause* has reached 6.9. If a process is waiting
+cores with the daemon, so a run's median for either lies between 1 and 6 ms: *pause*
+missed its target in 2 of the 11 runs. If a process is waiting
 for the guard, it can take 200 ms. The draft has 100 changed files among 50,000;
 a workspace of 100 files gives the same times. *fork* is a snapshot's copying,
 followed by a first start.
