@@ -98,7 +98,8 @@ static bool write_whole(int fd, const uint8_t *data, size_t length) {
         return true;
 }
 
-/* When one side ends, the other learns of it: a reader sees the end, and a writer gets EPIPE. */
+/* When one side ends, the other learns of it: a reader sees the end, and a writer gets EPIPE. The bridge
+ * waits in poll(), which on a full socket reports nothing less than the shutdown of both directions. */
 static void *copy(void *argument) {
         const Copier *copier = argument;
         uint8_t data[FRAME_PAYLOAD_MAX];
@@ -107,7 +108,7 @@ static void *copy(void *argument) {
         while ((got = read(copier->from, data, sizeof(data))) != 0)
                 if (got < 0 ? !may_retry(copier->from, POLLIN) : !write_whole(copier->to, data, (size_t) got))
                         break;
-        shutdown(copier->inward ? copier->to : copier->from, copier->inward ? SHUT_WR : SHUT_RD);
+        shutdown(copier->inward ? copier->to : copier->from, copier->inward ? SHUT_WR : SHUT_RDWR);
 
         int stream = copier->inward ? copier->from : copier->to;
         if (stream < STREAMS)

@@ -334,6 +334,18 @@ def test_commands_share_a_session_and_each_has_its_own_streams_and_status(guest)
     assert [record["exit_code"] for record in events(records, "finish")][:2] == [2, 1]
 
 
+@heavy
+def test_a_command_learns_that_its_reader_has_gone_even_with_every_buffer_full(guest):
+    reader, writer = os.pipe()
+    script = "timeout 1 yes; echo full >&2; exec yes"
+    with open(reader, "rb") as output:
+        client = guest.spawn_host(SBXCTL, "exec", guest.lasting(), "-c", script, stdout=writer)
+        os.close(writer)
+        assert client.stderr.readline() == b"full\n" and output.read(2) == b"y\n"
+        assert client.poll() is None
+    assert client.wait(patience(20)) == 128 + signal.SIGPIPE
+
+
 def test_a_paused_session_stands_still_until_it_is_resumed(guest):
     session = guest.lasting()
     echo = guest.start_exec(session, "trap 'exit 5' TERM; echo ready; while read line; do echo $line; done")
